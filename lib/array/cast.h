@@ -1,0 +1,13 @@
+/* Converting numbers between dtypes. */
+#ifndef TSLI_ARRAY_CAST_H
+#define TSLI_ARRAY_CAST_H
+
+#include <tensorslice/dtype.h>
+
+/* Fails with TSL_ERR_UNSUPPORTED unless the dtypes are equal, or both are numbers or bools. */
+tsl_status tsli_cast_check(tsl_dtype from, tsl_dtype to, tsl_error *err);
+
+/* Converts contiguous values, which need no alignment. Returns how many `to` could not hold. */
+uint64_t tsli_cast(tsl_dtype from, const void *values, tsl_dtype to, void *out, size_t count);
+
+#endif

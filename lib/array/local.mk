@@ -1,0 +1,3 @@
+libinternal_la_SOURCES += \
+	lib/array/array.h \
+	lib/array/cast.h

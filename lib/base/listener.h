@@ -1,0 +1,34 @@
+/* Notes and progress, on their way to the caller's callbacks. */
+#ifndef TSLI_BASE_LISTENER_H
+#define TSLI_BASE_LISTENER_H
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+typedef struct tsli_listener {
+    tsl_note_fn on_note;
+    tsl_progress_fn on_progress;
+    void *user;
+} tsli_listener;
+
+/* Only from the thread that called the library. Unprintable bytes are escaped. */
+void tsli_note(const tsli_listener *listener, const char *format, ...) TSLI_PRINTF(2);
+
+/* The progress of one call, which its threads share. */
+typedef struct tsli_progress {
+    tsli_listener listener;
+    pthread_mutex_t lock;
+    uint64_t done;
+    uint64_t reported;
+    uint64_t total;
+    bool cancelled;
+} tsli_progress;
+
+/* Needs no clean-up. */
+void tsli_progress_start(tsli_progress *progress, const tsli_listener *listener, uint64_t total);
+
+/* Fails with TSL_ERR_CANCELLED once the caller has asked to stop. `progress` may be NULL. */
+tsl_status tsli_progress_add(tsli_progress *progress, uint64_t bytes, tsl_error *err);
+
+#endif

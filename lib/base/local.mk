@@ -1,0 +1,22 @@
+libinternal_la_SOURCES += \
+	lib/base/arena.c \
+	lib/base/arena.h \
+	lib/base/buffer.c \
+	lib/base/buffer.h \
+	lib/base/bytes.h \
+	lib/base/checked.c \
+	lib/base/checked.h \
+	lib/base/dtype.c \
+	lib/base/dtype.h \
+	lib/base/error.c \
+	lib/base/error.h \
+	lib/base/listener.c \
+	lib/base/listener.h \
+	lib/base/memory.c \
+	lib/base/memory.h \
+	lib/base/options.c \
+	lib/base/options.h \
+	lib/base/parallel.c \
+	lib/base/parallel.h \
+	lib/base/text.c \
+	lib/base/text.h

@@ -1,0 +1,100 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/checked.h"
+#include "base/error.h"
+
+enum { DEFAULT_MOST_THREADS = 8, STACK_BYTES = 2 * TSLI_MIB };
+
+typedef struct loop {
+    tsli_task_fn task;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+    atomic_int workers;
+    pthread_mutex_t lock;
+    size_t failed_index;
+    tsl_error failure;
+} loop;
+
+static void *work(void *argument)
+{
+    loop *shared = argument;
+    int worker = atomic_fetch_add(&shared->workers, 1);
+    for (size_t index; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;) {
+        tsl_error failure;
+        tsl_status status = shared->task(shared->context, index, worker, &failure);
+        if (status == TSL_SUCCESS)
+            continue;
+        atomic_store(&shared->next, shared->count);
+        pthread_mutex_lock(&shared->lock);
+        if (index < shared->failed_index) {
+            shared->failed_index = index;
+            shared->failure = failure;
+        }
+        pthread_mutex_unlock(&shared->lock);
+    }
+    return NULL;
+}
+
+/* Returns how many started. They block signals, which belong to the program's own threads. */
+static int spawn(pthread_t *helpers, int wanted, loop *shared)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return 0;
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+
+    int started = 0;
+    while (started < wanted && pthread_create(&helpers[started], &attributes, work, shared) == 0)
+        started++;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+tsl_status tsli_parallel_for(int threads, size_t count, tsli_task_fn task, void *context,
+                             tsl_error *err)
+{
+    if (threads <= 1 || count <= 1) {
+        tsl_status status = TSL_SUCCESS;
+        for (size_t index = 0; index < count && status == TSL_SUCCESS; index++)
+            status = task(context, index, 0, err);
+        return status;
+    }
+
+    loop shared = {.task = task,
+                   .context = context,
+                   .count = count,
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .failed_index = count};
+    pthread_t helpers[TSLI_MAX_THREADS];
+    size_t useful = TSLI_MIN((size_t)TSLI_MIN(threads, TSLI_MAX_THREADS), count);
+    int started = spawn(helpers, (int)useful - 1, &shared);
+    work(&shared);
+    for (int i = 0; i < started; i++)
+        pthread_join(helpers[i], NULL);
+    return shared.failed_index < count ? tsli_error_forward(err, &shared.failure) : TSL_SUCCESS;
+}
+
+int tsli_thread_count(int requested)
+{
+    if (requested > 0)
+        return TSLI_MIN(requested, TSLI_MAX_THREADS);
+    /* Affinity, not the machine's size: MPI and Slurm pin each rank to its own cores. */
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return 1;
+    int cores = CPU_COUNT(&allowed);
+    return TSLI_MIN(cores, DEFAULT_MOST_THREADS);
+}

@@ -1,0 +1,152 @@
+#include "base/text.h"
+
+#include <stdio.h>
+
+#include "base/checked.h"
+
+int tsli_string_compare(tsl_string a, tsl_string b)
+{
+    size_t shared = TSLI_MIN(a.size, b.size);
+    int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
+    return order != 0 ? order : TSLI_COMPARE(a.size, b.size);
+}
+
+bool tsli_string_equal(tsl_string a, tsl_string b)
+{
+    return a.size == b.size && tsli_string_compare(a, b) == 0;
+}
+
+bool tsli_string_starts_with(tsl_string text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return text.size >= size && (size == 0 || memcmp(text.data, prefix, size) == 0);
+}
+
+bool tsli_string_ends_with(tsl_string text, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return text.size >= size &&
+           (size == 0 || memcmp(text.data + text.size - size, suffix, size) == 0);
+}
+
+bool tsli_string_contains(tsl_string text, const char *part)
+{
+    return text.size > 0 && memmem(text.data, text.size, part, strlen(part));
+}
+
+size_t tsli_utf8_length(tsl_string text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    if (text.size == 0)
+        return 0;
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || length > text.size)
+        return 0;
+    /* These bounds rule out overlong forms, surrogates and code points past U+10FFFF. */
+    uint8_t lowest = bytes[0] == 0xe0 ? 0xa0 : bytes[0] == 0xf0 ? 0x90 : 0x80;
+    uint8_t highest = bytes[0] == 0xed ? 0x9f : bytes[0] == 0xf4 ? 0x8f : 0xbf;
+    if (bytes[1] < lowest || bytes[1] > highest)
+        return 0;
+    for (size_t i = 2; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    }
+    return length;
+}
+
+static tsl_string after(tsl_string text, size_t skipped)
+{
+    return (tsl_string){text.data + skipped, text.size - skipped};
+}
+
+bool tsli_is_utf8(tsl_string text)
+{
+    for (size_t length; text.size > 0; text = after(text, length)) {
+        length = tsli_utf8_length(text);
+        if (length == 0)
+            return false;
+    }
+    return true;
+}
+
+/* Terminals obey the C1 controls, U+0080 to U+009F, as well as ASCII's. */
+static bool is_control(const uint8_t *character)
+{
+    return character[0] < 0x20 || character[0] == 0x7f ||
+           (character[0] == 0xc2 && character[1] < 0xa0);
+}
+
+size_t tsli_escape(tsl_string text, char *out, size_t capacity)
+{
+    size_t needed = 0;
+    size_t written = 0;
+    for (size_t length; text.size > 0; text = after(text, length)) {
+        char escaped[sizeof "\\xff"];
+        length = tsli_utf8_length(text);
+        tsl_string shown = {text.data, length};
+        if (length == 0 || is_control((const uint8_t *)text.data)) {
+            snprintf(escaped, sizeof escaped, "\\x%02x", (uint8_t)text.data[0]);
+            shown = (tsl_string){escaped, sizeof escaped - 1};
+            length = 1;
+        }
+        needed += shown.size;
+        if (needed < capacity) {
+            memcpy(out + written, shown.data, shown.size);
+            written = needed;
+        }
+    }
+    if (capacity > 0)
+        out[written] = '\0';
+    return needed;
+}
+
+/* Matches the start of `text` against one item. Returns the rest of the pattern, or NULL. */
+static const char *match_item(const char *pattern, tsl_string text, size_t *taken)
+{
+    uint8_t byte = (uint8_t)text.data[0];
+    *taken = 1;
+    if (*pattern == '?') {
+        *taken = TSLI_MAX(tsli_utf8_length(text), 1);
+        return pattern + 1;
+    }
+    bool negated = *pattern == '[' && (pattern[1] == '!' || pattern[1] == '^');
+    const char *member = pattern + 1 + negated;
+    const char *close = *pattern == '[' && *member ? strchr(member + 1, ']') : NULL;
+    if (!close)
+        return *pattern && (uint8_t)*pattern == byte ? pattern + 1 : NULL;
+
+    bool listed = false;
+    while (member < close) {
+        const char *last = member[1] == '-' && member + 2 < close ? member + 2 : member;
+        listed |= (uint8_t)*member <= byte && byte <= (uint8_t)*last;
+        member = last + 1;
+    }
+    return listed != negated ? close + 1 : NULL;
+}
+
+bool tsli_glob_matches(const char *pattern, tsl_string text)
+{
+    /* Only the latest star ever needs to take more, so there is no exponential search. */
+    const char *after_star = NULL;
+    tsl_string retry = text;
+    while (text.size > 0) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry = text;
+            continue;
+        }
+        size_t taken;
+        pattern = match_item(pattern, text, &taken);
+        if (pattern) {
+            text = after(text, taken);
+        } else if (after_star) {
+            pattern = after_star;
+            text = retry = after(retry, 1);
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}

@@ -1,0 +1,35 @@
+/* Counted strings. */
+#ifndef TSLI_BASE_TEXT_H
+#define TSLI_BASE_TEXT_H
+
+#include <string.h>
+
+#include <tensorslice/core.h>
+
+static inline tsl_string tsli_string_of(const char *text)
+{
+    return (tsl_string){text, strlen(text)};
+}
+
+/* As unsigned bytes; a prefix sorts first. */
+int tsli_string_compare(tsl_string a, tsl_string b);
+bool tsli_string_equal(tsl_string a, tsl_string b);
+bool tsli_string_starts_with(tsl_string text, const char *prefix);
+bool tsli_string_ends_with(tsl_string text, const char *suffix);
+bool tsli_string_contains(tsl_string text, const char *part);
+
+/* The bytes in the well-formed UTF-8 character that starts `text`, or 0 if none does. */
+size_t tsli_utf8_length(tsl_string text);
+bool tsli_is_utf8(tsl_string text);
+
+/*
+ * Writes `text` with control characters and invalid UTF-8 as \xHH, and a NUL after it.
+ * Returns the length of the whole result, as snprintf.
+ */
+size_t tsli_escape(tsl_string text, char *out, size_t capacity);
+
+/* `*` (which also matches `/`), `?` and `[a-z]` or `[!a-z]`. Unlike fnmatch, it reads past a NUL.
+ */
+bool tsli_glob_matches(const char *pattern, tsl_string text);
+
+#endif

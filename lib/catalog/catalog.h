@@ -1,0 +1,83 @@
+/* The inside of a reader: a sorted list of tensors, and all that they refer to.
+ *
+ * A format or a transform adds tensors and then seals it, after which nothing changes. */
+#ifndef TSLI_CATALOG_CATALOG_H
+#define TSLI_CATALOG_CATALOG_H
+
+#include "base/listener.h"
+#include "catalog/tensor.h"
+
+typedef struct tsli_settings {
+    tsl_checksums checksums;
+    int threads; /* At least 1. */
+    uint64_t memory_budget;
+    bool allow_missing_files;
+    tsli_listener listener;
+} tsli_settings;
+
+typedef struct tsli_pair {
+    tsl_string key;
+    tsl_string value;
+} tsli_pair;
+
+struct tsl_reader {
+    atomic_size_t references;
+    tsli_arena arena;
+    tsli_settings settings;
+    tsl_format format;
+    const char *path;
+
+    tsl_tensor *tensors;
+    size_t count;
+    size_t capacity;
+    tsli_pair *metadata;
+    size_t metadata_count;
+    size_t metadata_capacity;
+
+    tsli_files *pool;    /* Owned; NULL in a transform. */
+    tsli_source **files; /* Those of the checkpoint, present or not. */
+    size_t file_count;
+    size_t file_capacity;
+
+    const char
+        *missing_shard;  /* One whose tensors cannot even be listed, so a copy may lack some. */
+    bool in_saved_model; /* A saved_model.pb names these tensors too. */
+    struct tsli_cleanup *cleanups;
+};
+
+tsl_status tsli_catalog_new(const tsli_settings *settings, tsl_reader **out, tsl_error *err);
+
+/* An empty reader with the settings, format, path, metadata and flags of `source`, which it keeps.
+ */
+tsl_status tsli_catalog_derive(const tsl_reader *source, tsl_reader **out, tsl_error *err);
+
+/* Takes a reference, for tsl_reader_free(). */
+tsl_reader *tsli_catalog_retain(const tsl_reader *reader);
+
+/* Keeps another reader alive for as long as this one. */
+tsl_status tsli_catalog_keep(tsl_reader *reader, const tsl_reader *other, tsl_error *err);
+
+/* Calls `release` when the reader goes, or at once if this fails. */
+tsl_status tsli_catalog_own(tsl_reader *reader, tsl_release_fn release, void *object,
+                            tsl_error *err);
+
+/* Appends an entry. What it points to, its NUL-terminated name included, must outlive the reader.
+ */
+tsl_status tsli_catalog_add(tsl_reader *reader, const tsl_tensor *tensor, tsl_error *err);
+
+/* Copies the pair into the arena. A repeated key replaces the earlier value on sealing. */
+tsl_status tsli_catalog_add_metadata(tsl_reader *reader, tsl_string key, tsl_string value,
+                                     tsl_error *err);
+
+/* Lists a source of the reader's pool as one of the checkpoint's files. */
+tsl_status tsli_catalog_add_file(tsl_reader *reader, tsli_source *source, tsl_error *err);
+
+/* Sorts by name, and fails with TSL_ERR_CONFLICT on a repeated one. May be called again after
+ * edits. */
+tsl_status tsli_catalog_seal(tsl_reader *reader, tsl_error *err);
+
+/* Ends a constructor: seals and hands over the reader if `status` is a success; else frees it. */
+tsl_status tsli_catalog_finish(tsl_reader *reader, tsl_status status, tsl_reader **out,
+                               tsl_error *err);
+
+#endif

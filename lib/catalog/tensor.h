@@ -1,0 +1,70 @@
+/* A tensor: its description, and the operations that produce its values.
+ *
+ * An entry is a plain value. A transform copies it, changes what it must, and keeps its source
+ * alive. */
+#ifndef TSLI_CATALOG_TENSOR_H
+#define TSLI_CATALOG_TENSOR_H
+
+#include <tensorslice/array.h>
+#include <tensorslice/reader.h>
+#include <tensorslice/writer.h>
+
+#include "catalog/piece.h"
+#include "slice/boxes.h"
+
+typedef struct tsli_feed tsli_feed;
+typedef struct tsli_scan tsli_scan;
+
+#define TSLI_VARIABLE_SUFFIX "/.ATTRIBUTES/VARIABLE_VALUE"
+
+typedef struct tsli_tensor_ops {
+    /*
+     * Dense tensors: starts a feed that will be asked for the positions of `axes`, or some of them.
+     * They ascend, are not empty, are covered exactly once, and last as long as the feed.
+     */
+    tsl_status (*open)(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                       tsli_feed **out, tsl_error *err);
+    /*
+     * Sparse tensors: loads a sparse array of the full shape, no view, that holds every entry
+     * within `box` and perhaps others.
+     */
+    tsl_status (*load)(const tsl_tensor *tensor, const tsl_extent *box, tsli_scan *scan,
+                       tsl_array **out, tsl_error *err);
+} tsli_tensor_ops;
+
+typedef struct tsli_sparse_info {
+    int64_t entry_count; /* -1 if only loading can tell. */
+    tsl_sparse_layout layout;
+    const tsl_tensor *parts; /* Set only while the tensor is as it was stored. */
+    size_t part_count;
+} tsli_sparse_info;
+
+struct tsl_tensor {
+    tsl_string name;
+    tsl_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    const tsli_boxes *boxes; /* Its pieces' boxes. NULL is one piece, whole on every axis. */
+    uint64_t bytes;          /* As tsl_tensor_bytes(). */
+    uint64_t order; /* Sorts tensors as they lie in their files; a copy keeps that order. */
+    const tsli_tensor_ops *ops;
+    const void *data;               /* For `ops`. */
+    const tsli_piece *pieces;       /* One per box, only while the values are read as stored. */
+    const tsli_sparse_info *sparse; /* NULL if dense. */
+    const tsl_reader *reader;       /* The one that lists this entry. */
+};
+
+/* Fails unless the pieces hold each position of the ascending `axes` once. NULL is all of them. */
+tsl_status tsli_tensor_check_cover(const tsl_tensor *tensor, const tsli_axis *axes, tsl_error *err);
+
+/* Whether it is one piece that fills its shape, however that is spelled. */
+bool tsli_tensor_is_whole(const tsl_tensor *tensor);
+
+/* The elements that its pieces hold, or INT64_MAX if there are more. */
+int64_t tsli_tensor_held_count(const tsl_tensor *tensor);
+
+/* Yields `status`, having put "tensor 'name'" before the message of a failure. */
+#define tsli_in_tensor(err, status, tensor) \
+    tsli_add_context(err, status, "tensor %s", tsli_quote((tensor)->name).text)
+
+#endif

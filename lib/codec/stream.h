@@ -1,0 +1,58 @@
+/* Streams: the decoded bytes of a segment, in order, through a small buffer.
+ *
+ * Reading past the end is TSL_ERR_CORRUPT. Messages about bytes do not name the file; callers add
+ * it. */
+#ifndef TSLI_CODEC_STREAM_H
+#define TSLI_CODEC_STREAM_H
+
+#include "codec/segment.h"
+
+typedef struct tsli_stream {
+    const uint8_t *at; /* Bytes at hand. A decoder may consume them by advancing `at`. */
+    const uint8_t *end;
+    uint64_t end_offset; /* That of `end` in the segment. */
+    tsli_segment *segment;
+    bool checking;
+    tsli_check check;
+    tsli_buffer buffer;
+    struct tsli_inflater *inflater;
+} tsli_stream;
+
+/* With `checking`, a CRC runs over every byte, skipped or not, for tsli_stream_finish(). */
+tsl_status tsli_stream_open(tsli_stream *stream, tsli_segment *segment, bool checking,
+                            tsl_error *err);
+
+/* Safe on a zeroed stream, and after a failed open. */
+void tsli_stream_clear(tsli_stream *stream);
+
+static inline uint64_t tsli_stream_tell(const tsli_stream *stream)
+{
+    return stream->end_offset - (uint64_t)(stream->end - stream->at);
+}
+
+static inline uint64_t tsli_stream_left(const tsli_stream *stream)
+{
+    return stream->segment->decoded_size - tsli_stream_tell(stream);
+}
+
+/* Puts at least `size` bytes at hand, or all that are left. It may move `at` and `end`. */
+tsl_status tsli_stream_want(tsli_stream *stream, size_t size, tsl_error *err);
+
+tsl_status tsli_stream_read(tsli_stream *stream, void *out, size_t size, tsl_error *err);
+tsl_status tsli_stream_varint(tsli_stream *stream, uint64_t *value, tsl_error *err);
+
+/* Reads a string into `arena`, having checked that the segment holds that many bytes. */
+tsl_status tsli_stream_string(tsli_stream *stream, uint64_t size, tsli_arena *arena,
+                              tsl_string *out, tsl_error *err);
+
+/* Going back in a deflated segment starts it over. */
+tsl_status tsli_stream_seek(tsli_stream *stream, uint64_t offset, tsl_error *err);
+tsl_status tsli_stream_skip(tsli_stream *stream, uint64_t size, tsl_error *err);
+
+/* Reads a protobuf field's tag. For a bytes field `value` is its size; otherwise its value. */
+tsl_status tsli_stream_field(tsli_stream *stream, uint64_t *tag, uint64_t *value, tsl_error *err);
+
+/* If checking: goes to the end, and fails unless the CRC and the decoded size are as declared. */
+tsl_status tsli_stream_finish(tsli_stream *stream, tsl_error *err);
+
+#endif

@@ -1,0 +1,60 @@
+/* Feeds: the one way in which values leave a tensor. Every read, scan and copy is built on them. */
+#ifndef TSLI_FEED_FEED_H
+#define TSLI_FEED_FEED_H
+
+#include "catalog/catalog.h"
+#include "slice/window.h"
+
+/* What all the feeds of one read share: how to read, and what came of it. */
+struct tsli_scan {
+    tsl_checksums checksums;
+    int threads;
+    uint64_t memory_budget;
+    tsli_progress *progress; /* Advanced by the bytes read from files; may be NULL. */
+
+    atomic_bool unchecked;          /* No checksum vouched for some value. */
+    atomic_bool skipped_check;      /* For some value there was one, too large to check. */
+    atomic_bool wants_large_bands;  /* Each band is costly, as when it restarts a decoder. */
+    atomic_uint_fast64_t overflows; /* Values that casts could not hold. */
+};
+
+/* Takes the reader's settings. A `thorough` scan checks all that it touches, unless told never to.
+ */
+void tsli_scan_start(tsli_scan *scan, const tsl_reader *reader, bool thorough);
+
+typedef struct tsli_feed_ops {
+    /* Fills an ascending, non-empty window. Strings go in `strings`, or outlive the reader. */
+    tsl_status (*fill)(tsli_feed *feed, const tsli_window *window, tsli_arena *strings,
+                       tsl_error *err);
+    /* Completes the checks of what was read. Until it succeeds no value may be trusted. */
+    tsl_status (*finish)(tsli_feed *feed, tsl_error *err);
+    void (*free)(tsli_feed *feed);
+} tsli_feed_ops;
+
+/* The first member of each kind of feed. A feed belongs to one thread at a time. */
+struct tsli_feed {
+    const tsli_feed_ops *ops;
+};
+
+/*
+ * Starts to read any `axes` of any tensor, a sparse one in its dense form; NULL is all of it. Gaps
+ * and overlaps within them fail here. The axes are copied, but their tables must outlive the feed.
+ */
+tsl_status tsli_feed_open(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                          tsli_feed **out, tsl_error *err);
+
+/* Fills any window of the positions announced. Row-major order is the fastest. */
+tsl_status tsli_feed_fill(tsli_feed *feed, const tsli_window *window, tsli_arena *strings,
+                          tsl_error *err);
+tsl_status tsli_feed_finish(tsli_feed *feed, tsl_error *err);
+void tsli_feed_free(tsli_feed *feed);
+
+/* Opens, fills, finishes and frees. */
+tsl_status tsli_feed_read(const tsl_tensor *tensor, const tsli_window *window, tsli_scan *scan,
+                          tsli_arena *strings, tsl_error *err);
+
+/* Reads a selection, or all for NULL, into a new row-major dense array. Variants are allowed. */
+tsl_status tsli_feed_read_array(const tsl_tensor *tensor, const tsli_selection *selection,
+                                tsli_scan *scan, tsl_array **out, tsl_error *err);
+
+#endif

@@ -1,0 +1,35 @@
+/* Tensors whose values lie in pieces of files. */
+#ifndef TSLI_FEED_STORED_H
+#define TSLI_FEED_STORED_H
+
+#include "feed/feed.h"
+
+/* What a format knows of a tensor. */
+typedef struct tsli_stored {
+    tsl_string name; /* Copied, as is the shape. */
+    tsl_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    size_t piece_count;
+    tsl_extent
+        *boxes; /* In the reader's arena, as the file spells them; NULL for one whole piece. */
+    tsli_piece *pieces; /* In the reader's arena, as are their segments. */
+    size_t shard; /* Which of the checkpoint's files has the first piece; orders the tensors. */
+} tsli_stored;
+
+/*
+ * Checks the name, the shape, the boxes and the size of each plain piece, and makes the entry.
+ * Failures name the tensor. Whether a file is long enough is checked only when it is read.
+ */
+tsl_status tsli_stored_describe(tsl_reader *reader, const tsli_stored *stored, tsl_tensor *out,
+                                tsl_error *err);
+
+/* The same, and adds the entry, less any pieces in missing files if the reader allows those. */
+tsl_status tsli_stored_add(tsl_reader *reader, const tsli_stored *stored, tsl_error *err);
+
+/* Copies a piece and its segment into the reader's arena, and joins them. NULL if memory runs out.
+ */
+tsli_piece *tsli_stored_piece(tsl_reader *reader, const tsli_piece *piece,
+                              const tsli_segment *segment);
+
+#endif

@@ -1,0 +1,81 @@
+/* What the library needs from a file format. A new one adds a row to the table in format.c. */
+#ifndef TSLI_FORMAT_FORMAT_H
+#define TSLI_FORMAT_FORMAT_H
+
+#include "feed/stored.h"
+#include "io/sink.h"
+
+#define TSLI_PROBE_BYTES 512
+
+/* A file that is not empty, and its first bytes. */
+typedef struct tsli_probe {
+    tsli_source *source;
+    tsl_string head; /* Up to TSLI_PROBE_BYTES. */
+} tsli_probe;
+
+typedef enum tsli_match {
+    TSLI_MATCH_NONE,
+    TSLI_MATCH_WEAK, /* Named outright, open() is the one to say what is wrong; never a candidate.
+                      */
+    TSLI_MATCH_FULL
+} tsli_match;
+
+/* One output, planned so that the format can hold all of it. */
+typedef struct tsli_write_job {
+    const char *path;
+    const tsl_write_options *options;
+    /* In the order to write them. Each is one whole piece, unless the format has pieces. */
+    const tsl_tensor *tensors;
+    size_t count;
+    /* shards[i][p] is the file, from 0, for piece p of tensor i. It never decreases. */
+    const uint32_t *const *shards;
+    uint32_t shard_count;
+    const tsli_pair *metadata;
+    size_t metadata_count;
+    tsli_scan *scan; /* For reading the tensors. */
+    tsli_stage *stage;
+    const tsli_listener *listener;
+} tsli_write_job;
+
+/* What a format can hold; the planner of a write deals with the rest. */
+enum {
+    TSLI_HOLDS_MANY = 1 << 0,   /* More than one tensor. */
+    TSLI_HOLDS_NAMES = 1 << 1,  /* Their names. */
+    TSLI_HOLDS_PIECES = 1 << 2, /* Slices with extents, and so gaps. */
+    TSLI_HOLDS_SHARDS = 1 << 3, /* Several files. */
+    TSLI_HOLDS_SPARSE = 1 << 4, /* Sparse tensors as such; otherwise they arrive as their parts. */
+    TSLI_HOLDS_METADATA = 1 << 5, /* Pairs of strings. */
+    TSLI_HOLDS_DEFLATE = 1 << 6   /* It honours `compress`. */
+};
+
+typedef struct tsli_format {
+    tsl_format id;
+    const char *name;
+    const char *extensions[4]; /* Those that choose it for an output. */
+    unsigned holds;
+
+    /* May read more of the file. Fails only if that fails, never for what it finds. */
+    tsl_status (*probe)(const tsli_probe *probe, tsli_match *match, tsl_error *err);
+    /* Adds the files, `source` first, and the tensors. May change the reader's format and path. */
+    tsl_status (*open)(tsl_reader *reader, tsli_source *source, tsl_error *err);
+
+    /* NULL if it can hold the tensor; else why not, as a phrase such as "it has no strings". */
+    const char *(*refuses)(const tsl_tensor *tensor);
+    /* The path of a shard, or NULL if memory runs out. Needed only with TSLI_HOLDS_SHARDS. */
+    char *(*shard_path)(tsli_arena *arena, const char *path, uint32_t shard, uint32_t shard_count);
+    /* Whether an output is there already. Without it, whether `path` is. */
+    tsl_status (*exists)(const char *path, bool *exists, tsl_error *err);
+    /* Stages every file, and then publishes them. */
+    tsl_status (*write)(const tsli_write_job *job, tsl_error *err);
+} tsli_format;
+
+/* The formats in the order to probe them; NULL past the last. */
+const tsli_format *tsli_format_at(size_t index);
+
+/* NULL if there is no such format. */
+const tsli_format *tsli_format_of(tsl_format id);
+
+/* The format that an output's extension asks for. */
+const tsli_format *tsli_format_for_path(const char *path);
+
+#endif

@@ -1,0 +1,3 @@
+libinternal_la_SOURCES += \
+	lib/format/format.h \
+	lib/format/proto_values.h

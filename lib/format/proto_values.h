@@ -1,0 +1,16 @@
+/* Decoding the typed value fields of a TensorProto, such as float_val, in any runs, packed or not.
+ */
+#ifndef TSLI_FORMAT_PROTO_VALUES_H
+#define TSLI_FORMAT_PROTO_VALUES_H
+
+#include "catalog/piece.h"
+
+/* For both, the piece is the whole message. */
+
+/* Exactly one value per element, as V1 requires. */
+extern const tsli_encoding tsli_proto_exact_values;
+
+/* The last value repeats, none at all means zeros, and a surplus is ignored. */
+extern const tsli_encoding tsli_proto_padded_values;
+
+#endif

@@ -1,0 +1,44 @@
+/* Sinks: new files, written under temporary names and then published. */
+#ifndef TSLI_IO_SINK_H
+#define TSLI_IO_SINK_H
+
+#include <tensorslice/core.h>
+
+/* The temporary files of one output. Freeing it removes every one that was not published. */
+typedef struct tsli_stage tsli_stage;
+typedef struct tsli_sink tsli_sink;
+
+/* `path` is the output: files are staged beside it, and messages name it. */
+tsl_status tsli_stage_new(const char *path, bool sync, tsli_stage **out, tsl_error *err);
+void tsli_stage_free(tsli_stage *stage);
+
+/* Adds an empty file, which the stage owns. */
+tsl_status tsli_stage_add(tsli_stage *stage, tsli_sink **out, tsl_error *err);
+
+/* Adds a second name for a closed sink: a hard link, or a copy where links are not supported. */
+tsl_status tsli_stage_duplicate(tsli_stage *stage, tsli_sink *sink, tsli_sink **out,
+                                tsl_error *err);
+
+/* Closes a sink if it is open, and renames it to `path`, replacing what is there. */
+tsl_status tsli_stage_publish(tsli_stage *stage, tsli_sink *sink, const char *path, tsl_error *err);
+
+/* Unlinks a file in the output's folder; one that is not there is fine. */
+tsl_status tsli_stage_remove(tsli_stage *stage, const char *path, tsl_error *err);
+
+/* Makes the renames so far reach the disk before any later one. */
+tsl_status tsli_stage_barrier(tsli_stage *stage, tsl_error *err);
+
+/* Writes at the end. Small writes are gathered. */
+tsl_status tsli_sink_append(tsli_sink *sink, const void *data, size_t size, tsl_error *err);
+
+/* Writes anywhere, also past the end or over earlier bytes. */
+tsl_status tsli_sink_write_at(tsli_sink *sink, uint64_t offset, const void *data, size_t size,
+                              tsl_error *err);
+
+/* Just past the last byte written. */
+uint64_t tsli_sink_size(const tsli_sink *sink);
+
+/* Flushes, syncs unless told not to, and closes. Close every sink before publishing the first. */
+tsl_status tsli_sink_close(tsli_sink *sink, tsl_error *err);
+
+#endif

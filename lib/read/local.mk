@@ -1,0 +1,2 @@
+libinternal_la_SOURCES += \
+	lib/read/sparse_group.h

@@ -1,0 +1,60 @@
+/* Sets of boxes, indexed so that no question compares all pairs.
+ *
+ * Inside the library a box is resolved: its length is filled in even where has_length is false,
+ * which then only records that the file spells that axis as "whole". */
+#ifndef TSLI_SLICE_BOXES_H
+#define TSLI_SLICE_BOXES_H
+
+#include "slice/selection.h"
+
+typedef struct tsli_boxes {
+    int rank;
+    size_t count;
+    const tsl_extent *extents; /* `rank` per box. */
+    const struct tsli_box_tree *tree;
+} tsli_boxes;
+
+/* Checks that a box fits a shape, and fills in its lengths. `box` may be NULL for all of it, or
+ * `out`. */
+tsl_status tsli_box_resolve(int rank, const tsl_extent *box, const int64_t *shape, tsl_extent *out,
+                            tsl_error *err);
+void tsli_box_whole(int rank, const int64_t *shape, tsl_extent *out);
+void tsli_box_lengths(int rank, const tsl_extent *box, int64_t *lengths);
+
+/* The number of elements, or INT64_MAX if there are more. */
+int64_t tsli_box_count(int rank, const tsl_extent *box);
+bool tsli_box_fills_shape(int rank, const tsl_extent *box, const int64_t *shape);
+
+/* As "0,10:-", for messages. */
+tsli_phrase tsli_box_phrase(int rank, const tsl_extent *box);
+
+/* Builds an immutable set in `arena`. It keeps `extents`, which are resolved. */
+tsl_status tsli_boxes_new(tsli_arena *arena, int rank, const tsl_extent *extents, size_t count,
+                          const tsli_boxes **out, tsl_error *err);
+
+static inline const tsl_extent *tsli_boxes_at(const tsli_boxes *boxes, size_t index)
+{
+    return boxes->extents + index * (size_t)boxes->rank;
+}
+
+/* Returns false to end a search. */
+typedef bool (*tsli_box_hit_fn)(void *context, size_t index);
+
+/* Visits, in no promised order, each box that holds a position of the ascending `axes`. */
+void tsli_boxes_search(const tsli_boxes *boxes, const tsli_axis *axes, tsli_box_hit_fn visit,
+                       void *context);
+
+/* Whether a box other than `index` holds a position of the ascending `axes` inside box `index`. */
+bool tsli_boxes_find_overlap(const tsli_boxes *boxes, size_t index, const tsli_axis *axes,
+                             size_t *other);
+
+typedef bool (*tsli_gap_fn)(void *context, const tsl_extent *gap);
+
+/*
+ * Visits disjoint boxes that together hold exactly those positions of the ascending `axes` that
+ * none of the first `among` boxes does. The boxes may overlap. Returning false ends the walk.
+ */
+tsl_status tsli_boxes_gaps(const tsli_boxes *boxes, size_t among, const tsli_axis *axes,
+                           tsli_gap_fn visit, void *context, tsl_error *err);
+
+#endif

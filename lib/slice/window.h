@@ -1,0 +1,42 @@
+/* Windows: positions of a tensor, together with the memory that their values go to. */
+#ifndef TSLI_SLICE_WINDOW_H
+#define TSLI_SLICE_WINDOW_H
+
+#include "slice/layout.h"
+
+/* `to` has an axis per axis of the tensor, with the same counts as `axes`. */
+typedef struct tsli_window {
+    tsli_axis axes[TSL_MAX_RANK];
+    tsli_layout to;
+} tsli_window;
+
+/* Positions of `axes`, going row-major to `data`. */
+void tsli_window_packed(int rank, const tsli_axis *axes, void *data, size_t width,
+                        tsli_window *out);
+
+/* Copies only the axes in use. */
+void tsli_window_assign(tsli_window *to, const tsli_window *from);
+
+/* Keeps `count` items from `first` on one axis. */
+void tsli_window_narrow(tsli_window *window, int axis, int64_t first, int64_t count);
+
+/* Whether every axis strictly ascends, which feeds and clipping rely on. */
+bool tsli_axes_ascend(int rank, const tsli_axis *axes);
+
+/* The same positions, each once, ascending. `out` may be `axes`. */
+tsl_status tsli_axes_sort(int rank, const tsli_axis *axes, tsli_arena *tables, tsli_axis *out,
+                          tsl_error *err);
+
+/* The part of ascending axes that lies in a box, or false if none does. `out` may be `axes`. */
+bool tsli_axes_clip(int rank, const tsli_axis *axes, const tsl_extent *box, tsli_axis *out);
+
+/* The same for an ascending window, whose positions stay those of the whole tensor. */
+bool tsli_window_clip(const tsli_window *window, const tsl_extent *box, tsli_window *out);
+
+typedef tsl_status (*tsli_window_fn)(void *context, const tsli_window *window, tsl_error *err);
+
+/* Has `fill` fill an ascending form of any window, then copies values to repeated positions. */
+tsl_status tsli_window_fill_sorted(const tsli_window *window, size_t width, tsli_window_fn fill,
+                                   void *context, tsl_error *err);
+
+#endif

@@ -1,0 +1,34 @@
+/** @file
+ * Every limit on input. What passes one is refused with TSL_ERR_LIMIT before it costs time or
+ * memory. Sizes and element counts are otherwise bounded only by int64_t.
+ */
+#ifndef TENSORSLICE_LIMITS_H
+#define TENSORSLICE_LIMITS_H
+
+/** Axes of a tensor, as in NumPy. It never changes, so it may size your arrays. */
+#define TSL_MAX_RANK 64
+
+/* Later releases may raise the rest. */
+
+/** Bytes in a tensor's name. */
+#define TSL_MAX_NAME_BYTES 65535
+/** Tensors in a checkpoint, and slices of one tensor. */
+#define TSL_MAX_TENSORS 50000000
+/** Files in a checkpoint. */
+#define TSL_MAX_SHARDS 200000
+/** Bytes in what is parsed whole: a table's index block, V1's list of tensors, an object graph. */
+#define TSL_MAX_METADATA_BYTES 1073741824
+/** Bytes in a safetensors header or index. */
+#define TSL_MAX_JSON_BYTES 100000000
+/** Nesting in JSON. */
+#define TSL_MAX_JSON_DEPTH 64
+/** Bytes in an .npy header. */
+#define TSL_MAX_NPY_HEADER_BYTES 1048576
+/** Bytes in a `checkpoint` state file. */
+#define TSL_MAX_STATE_FILE_BYTES 67108864
+/** Edges from the root of an object graph to a node, by the shortest path. */
+#define TSL_MAX_GRAPH_DEPTH 1000
+/** Positions in one id list, or in a hyperslab that is not a plain range. */
+#define TSL_MAX_LIST_LENGTH 268435456
+
+#endif

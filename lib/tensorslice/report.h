@@ -1,0 +1,93 @@
+/** @file
+ * Statistics and differences of whole checkpoints, in bounded memory.
+ *
+ * To report on some tensors or slices only, use tsl_transform_extract() first. Both calls also fail
+ * as reads do (read.h). Their results do not depend on the number of threads.
+ */
+#ifndef TENSORSLICE_REPORT_H
+#define TENSORSLICE_REPORT_H
+
+#include <tensorslice/reader.h>
+
+TSL_BEGIN_DECLS
+
+/**
+ * A summary of one tensor's stored values. Bools count as 0 and 1, and complex numbers as their
+ * magnitudes. Later releases may add members at the end.
+ */
+typedef struct tsl_stats {
+    const tsl_tensor *tensor;
+    const tsl_error *error; /**< Unless NULL, why the tensor could not be read; the rest is zero. */
+    uint64_t count;
+    uint64_t zeros;
+    uint64_t nan;
+    uint64_t inf;
+    /* Over the finite values; NaN if there are none. */
+    double min;
+    double max;
+    double mean;
+    double std; /**< Of the population, as NumPy's. */
+    /** The same extremes as elements of the tensor's dtype, exact for 64-bit integers; else NULL.
+     */
+    const void *integer_min;
+    const void *integer_max;
+    const int64_t *first_non_finite; /**< Its coordinates, or NULL if there is none. */
+} tsl_stats;
+
+/** Receives a summary, lent for the call, on the thread that called the library. */
+typedef void (*tsl_stats_fn)(void *user, const tsl_stats *stats);
+
+/**
+ * Summarizes every tensor of numbers or bools in one pass, in the order of names, to the end.
+ * @return The status of the first tensor that could not be read, which @p err describes.
+ */
+TSL_API tsl_status tsl_report_stats(const tsl_reader *reader, tsl_stats_fn visit, void *user,
+                                    tsl_error *err);
+
+/** Options of tsl_report_diff(). Values are equal if |a - b| <= atol + rtol * |b|, or both NaN. */
+typedef struct tsl_diff_options {
+    size_t struct_size;
+    double rtol;
+    double atol;
+    bool ignore_dtype; /**< Compares numbers of different dtypes by value. */
+} tsl_diff_options;
+
+/** How two tensors of one name differ. */
+typedef enum tsl_difference_kind {
+    TSL_DIFF_ONLY_IN_A = 1,
+    TSL_DIFF_ONLY_IN_B = 2,
+    TSL_DIFF_DTYPE = 3,
+    TSL_DIFF_SHAPE = 4,
+    TSL_DIFF_COVER = 5, /**< One has a gap where the other has values. */
+    TSL_DIFF_VALUES = 6
+} tsl_difference_kind;
+
+/** One differing tensor. Later releases may add members at the end. */
+typedef struct tsl_difference {
+    tsl_difference_kind kind;
+    const tsl_tensor *a; /**< NULL if only B has it. */
+    const tsl_tensor *b;
+    /* For TSL_DIFF_VALUES. The places of the largest differences are NULL for strings. */
+    uint64_t compared;
+    uint64_t differing;
+    const int64_t *first_at;
+    double max_absolute; /**< Infinite where only one side is NaN. */
+    const int64_t *max_absolute_at;
+    double max_relative; /**< Relative to B. */
+    const int64_t *max_relative_at;
+} tsl_difference;
+
+/** Receives a difference, lent for the call, on the thread that called the library. */
+typedef void (*tsl_difference_fn)(void *user, const tsl_difference *difference);
+
+/**
+ * Compares names, dtypes, shapes and values, whatever the formats and pieces, and visits each
+ * difference in the order of names. Finding some is still a success.
+ */
+TSL_API tsl_status tsl_report_diff(const tsl_reader *a, const tsl_reader *b,
+                                   const tsl_diff_options *options, tsl_difference_fn visit,
+                                   void *user, tsl_error *err);
+
+TSL_END_DECLS
+
+#endif

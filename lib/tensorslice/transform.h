@@ -1,0 +1,157 @@
+/** @file
+ * Transforms: readers over readers. Values are computed only when they are read or saved.
+ *
+ * Each result keeps its sources alive, so they may be freed at once. A pattern is matched as in
+ * tsl_reader_match(), and TSL_ERR_NOT_FOUND means that it matched nothing. A sparse tensor goes
+ * through as one tensor, and equals what its dense form would give. An object graph is kept true to
+ * the tensors: an edit that would leave a variable silently unrestored is TSL_ERR_UNSUPPORTED.
+ */
+#ifndef TENSORSLICE_TRANSFORM_H
+#define TENSORSLICE_TRANSFORM_H
+
+#include <tensorslice/slice.h>
+#include <tensorslice/verify.h>
+
+TSL_BEGIN_DECLS
+
+/** Keeps the tensors that match any of @p include (all, if there are none) and none of @p exclude.
+ */
+TSL_API tsl_status tsl_transform_select(const tsl_reader *source, const char *const *include,
+                                        size_t include_count, const char *const *exclude,
+                                        size_t exclude_count, tsl_reader **out, tsl_error *err);
+
+/** One selection to extract. */
+typedef struct tsl_pick {
+    const char *pattern;      /**< Which tensors, unless `tensor` is set. */
+    const tsl_tensor *tensor; /**< One of the source's own. */
+    const tsl_slice *slice;   /**< NULL for all of each. */
+} tsl_pick;
+
+/**
+ * Keeps only the picks, each under its tensor's name, with the shape of its selection.
+ * @param keep_position  Each pick is instead a piece of the full tensor, which a merge puts back.
+ * @retval TSL_ERR_RANGE        A slice does not fit its tensor.
+ * @retval TSL_ERR_CONFLICT     Two different picks of one tensor, without @p keep_position.
+ * @retval TSL_ERR_UNSUPPORTED  With @p keep_position, a slice that is not a box.
+ */
+TSL_API tsl_status tsl_transform_extract(const tsl_reader *source, const tsl_pick *picks,
+                                         size_t count, bool keep_position, tsl_reader **out,
+                                         tsl_error *err);
+
+/** Replaces the first match of a POSIX extended regular expression; `\1` is its first group. */
+typedef struct tsl_rename_rule {
+    const char *regex;
+    const char *replacement;
+} tsl_rename_rule;
+
+/**
+ * Renames each tensor by the first rule that matches its name.
+ * @retval TSL_ERR_SYNTAX    A rule is malformed.
+ * @retval TSL_ERR_CONFLICT  Two tensors land on one name.
+ */
+TSL_API tsl_status tsl_transform_rename(const tsl_reader *source, const tsl_rename_rule *rules,
+                                        size_t count, tsl_reader **out, tsl_error *err);
+
+/**
+ * Casts the matching tensors, or every float tensor if @p pattern is NULL, as tsl_span_cast() does.
+ * tsl_save() notes any overflow.
+ * @retval TSL_ERR_UNSUPPORTED  A match holds strings or variants.
+ */
+TSL_API tsl_status tsl_transform_cast(const tsl_reader *source, const char *pattern,
+                                      tsl_dtype dtype, tsl_reader **out, tsl_error *err);
+
+/**
+ * Replaces a box of the named tensor, or all of it if @p slice is NULL, by a tensor of any reader.
+ * @retval TSL_ERR_UNSUPPORTED  The slice is not a box.
+ * @retval TSL_ERR_MISMATCH     @p values differs from the selection in shape or dtype.
+ */
+TSL_API tsl_status tsl_transform_patch(const tsl_reader *source, const char *name,
+                                       const tsl_slice *slice, const tsl_tensor *values,
+                                       tsl_reader **out, tsl_error *err);
+
+/**
+ * Cuts the matching tensors into @p parts pieces along an axis, as tsl_extent_part() does; 1 joins.
+ * @retval TSL_ERR_RANGE       A match has no such axis.
+ * @retval TSL_ERR_INCOMPLETE  A match has gaps.
+ */
+TSL_API tsl_status tsl_transform_partition(const tsl_reader *source, const char *pattern, int axis,
+                                           int64_t parts, tsl_reader **out, tsl_error *err);
+
+/** Makes the matching tensors sparse, with a default of zero. */
+TSL_API tsl_status tsl_transform_to_sparse(const tsl_reader *source, const char *pattern,
+                                           tsl_reader **out, tsl_error *err);
+
+/**
+ * Makes the matching tensors dense.
+ * @retval TSL_ERR_LIMIT  A dense size overflows.
+ */
+TSL_API tsl_status tsl_transform_to_dense(const tsl_reader *source, const char *pattern,
+                                          tsl_reader **out, tsl_error *err);
+
+/**
+ * Drops optimizers' slots and counters, and notes what went. With an object graph, weights that
+ * were stored under an optimizer take the name of their remaining path.
+ */
+TSL_API tsl_status tsl_transform_drop_optimizer(const tsl_reader *source, tsl_reader **out,
+                                                tsl_error *err);
+
+/**
+ * Verifies the source now, and keeps every intact tensor and piece.
+ * @param on_loss  Receives each thing that is lost; may be NULL.
+ */
+TSL_API tsl_status tsl_transform_salvage(const tsl_reader *source, tsl_fault_fn on_loss, void *user,
+                                         tsl_reader **out, tsl_error *err);
+
+/**
+ * Keeps share @p index of @p count: whole pieces, balanced by size. Every process computes the same
+ * shares, so each can save its own with no communication, for tsl_link_merge() to join.
+ * @retval TSL_ERR_RANGE  @p index is not below @p count.
+ */
+TSL_API tsl_status tsl_transform_share(const tsl_reader *source, size_t index, size_t count,
+                                       tsl_reader **out, tsl_error *err);
+
+/** What a merge does where sources hold different bits for one element, or different graphs. */
+typedef enum tsl_on_conflict {
+    TSL_CONFLICT_ERROR = 0,
+    TSL_CONFLICT_FIRST = 1, /**< The earliest source wins. */
+    TSL_CONFLICT_LAST = 2
+} tsl_on_conflict;
+
+/** Tensors that a merge concatenates, in the order of the sources. */
+typedef struct tsl_concat_rule {
+    const char *pattern;
+    int axis; /**< A negative one counts from the end. */
+} tsl_concat_rule;
+
+/** Options of tsl_transform_merge(). */
+typedef struct tsl_merge_options {
+    size_t struct_size;
+    tsl_on_conflict on_conflict;
+    bool allow_gaps; /**< A tensor may be left incomplete. */
+    const tsl_concat_rule *concat;
+    size_t concat_count;
+} tsl_merge_options;
+
+/**
+ * Joins checkpoints, and the pieces of tensors in them. Where they overlap, values are compared
+ * now.
+ * @retval TSL_ERR_MISMATCH    One name has two shapes or dtypes.
+ * @retval TSL_ERR_CONFLICT    Sources disagree, or one checkpoint is given twice.
+ * @retval TSL_ERR_INCOMPLETE  A tensor is left with a gap; the message names it.
+ */
+TSL_API tsl_status tsl_transform_merge(const tsl_reader *const *sources, size_t count,
+                                       const tsl_merge_options *options, tsl_reader **out,
+                                       tsl_error *err);
+
+/**
+ * Averages float and complex tensors in double precision, keeping their dtypes. Other tensors, such
+ * as counters and the object graph, come from the last source.
+ * @retval TSL_ERR_MISMATCH  The sources disagree in names, shapes or dtypes.
+ * @retval TSL_ERR_CONFLICT  One checkpoint is given twice.
+ */
+TSL_API tsl_status tsl_transform_mean(const tsl_reader *const *sources, size_t count,
+                                      tsl_reader **out, tsl_error *err);
+
+TSL_END_DECLS
+
+#endif

@@ -1,0 +1,27 @@
+# Criterion programs end in .tap and report each case; any other test passes by exiting with 0.
+TEST_EXTENSIONS = .tap .sh
+TAP_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+AM_TESTS_ENVIRONMENT = \
+	export CRITERION_OUTPUTS=tap:- CRITERION_NO_EARLY_EXIT=1; \
+	export TSL_SOURCE_DIR='$(abs_srcdir)' TSL_BUILD_DIR='$(abs_builddir)'; \
+	export ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1; \
+	export UBSAN_OPTIONS=halt_on_error=1:abort_on_error=1:print_stacktrace=1;
+
+TEST_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS) -I$(srcdir)/tests \
+	-DTEST_DATA_DIR='"$(abs_srcdir)/tests/data"'
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/unit.tap
+TESTS += tests/unit.tap
+else
+check-local:
+	@echo 'Criterion is missing; install the package libcriterion-dev and configure again' >&2
+	@exit 1
+endif
+
+tests_unit_tap_SOURCES = tests/support/support.c tests/support/support.h
+tests_unit_tap_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_unit_tap_LDADD = libinternal.la $(CRITERION_LIBS)
+tests_unit_tap_SHORTNAME = unit
+
+EXTRA_DIST += tests/data
