@@ -1,4 +1,6 @@
-/* Sinks: new files, written under temporary names and then published. */
+/* Sinks: new files, written under temporary names and then published.
+ *
+ * A stage and its sinks belong to one thread at a time. Only a few are open at once. */
 #ifndef TSLI_IO_SINK_H
 #define TSLI_IO_SINK_H
 
@@ -8,7 +10,10 @@
 typedef struct tsli_stage tsli_stage;
 typedef struct tsli_sink tsli_sink;
 
-/* `path` is the output: files are staged beside it, and messages name it. */
+/*
+ * `path` is the output: files are staged beside it, and messages name it. Missing folders are
+ * created, and go again if nothing is published.
+ */
 tsl_status tsli_stage_new(const char *path, bool sync, tsli_stage **out, tsl_error *err);
 void tsli_stage_free(tsli_stage *stage);
 
@@ -19,8 +24,17 @@ tsl_status tsli_stage_add(tsli_stage *stage, tsli_sink **out, tsl_error *err);
 tsl_status tsli_stage_duplicate(tsli_stage *stage, tsli_sink *sink, tsli_sink **out,
                                 tsl_error *err);
 
+/* Adds a hard link to a file, as a closed sink. TSL_ERR_UNSUPPORTED if there can be none. */
+tsl_status tsli_stage_link(tsli_stage *stage, const char *path, tsli_sink **out, tsl_error *err);
+
 /* Closes a sink if it is open, and renames it to `path`, replacing what is there. */
 tsl_status tsli_stage_publish(tsli_stage *stage, tsli_sink *sink, const char *path, tsl_error *err);
+
+/*
+ * The same, for a file that means nothing until another is published, as a shard without its
+ * index. Unless a publish follows, freeing the stage removes it.
+ */
+tsl_status tsli_stage_place(tsli_stage *stage, tsli_sink *sink, const char *path, tsl_error *err);
 
 /* Unlinks a file in the output's folder; one that is not there is fine. */
 tsl_status tsli_stage_remove(tsli_stage *stage, const char *path, tsl_error *err);
@@ -34,6 +48,13 @@ tsl_status tsli_sink_append(tsli_sink *sink, const void *data, size_t size, tsl_
 /* Writes anywhere, also past the end or over earlier bytes. */
 tsl_status tsli_sink_write_at(tsli_sink *sink, uint64_t offset, const void *data, size_t size,
                               tsl_error *err);
+
+/* Announces a range that will be written, which makes that faster and finds a full disk early. */
+tsl_status tsli_sink_reserve(tsli_sink *sink, uint64_t offset, uint64_t size, tsl_error *err);
+
+/* Reads back bytes that were written. */
+tsl_status tsli_sink_read_at(tsli_sink *sink, uint64_t offset, void *data, size_t size,
+                             tsl_error *err);
 
 /* Just past the last byte written. */
 uint64_t tsli_sink_size(const tsli_sink *sink);

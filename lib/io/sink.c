@@ -1,0 +1,174 @@
+#include "io/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "base/checked.h"
+#include "io/stage.h"
+
+enum { RUN_BYTES = 256 * TSLI_KIB, LARGEST_GATHERED = 32 * TSLI_KIB };
+
+static tsl_status write_failed(const tsli_sink *sink, int code, tsl_error *err)
+{
+    return tsli_fail_errno(err, TSL_ERR_IO, code, "write", sink->stage->path);
+}
+
+static tsl_status write_fully(const tsli_sink_slot *slot, uint64_t offset, const uint8_t *data,
+                              size_t size, tsl_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = pwrite(slot->fd, data + done, size - done, (off_t)(offset + done));
+        if (wrote > 0)
+            done += (size_t)wrote;
+        else if (wrote == 0 || errno != EINTR)
+            return write_failed(slot->sink, wrote == 0 ? ENOSPC : errno, err);
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status flush(tsli_sink_slot *slot, tsl_error *err)
+{
+    size_t size = slot->run_size;
+    slot->run_size = 0;
+    return write_fully(slot, slot->run_offset, slot->run, size, err);
+}
+
+static tsl_status vacate(tsli_sink_slot *slot, bool sync, tsl_error *err)
+{
+    tsli_sink *sink = slot->sink;
+    tsl_status status = flush(slot, err);
+    if (status == TSL_SUCCESS && sync && fsync(slot->fd) != 0)
+        status = write_failed(sink, errno, err);
+    /* Network file systems report a full disk only here. */
+    if (close(slot->fd) != 0 && status == TSL_SUCCESS)
+        status = write_failed(sink, errno, err);
+    sink->slot = NULL;
+    slot->sink = NULL;
+    return status;
+}
+
+/* A free slot, or else each in turn. */
+static tsli_sink_slot *choose_slot(tsli_stage *stage)
+{
+    for (size_t i = 0; i < TSLI_OPEN_SINKS; i++) {
+        if (!stage->slots[i].sink)
+            return &stage->slots[i];
+    }
+    return &stage->slots[stage->next_slot++ % TSLI_OPEN_SINKS];
+}
+
+static tsl_status open_sink(tsli_sink *sink, tsl_error *err)
+{
+    if (sink->slot)
+        return TSL_SUCCESS;
+    tsli_sink_slot *slot = choose_slot(sink->stage);
+    tsl_status status = slot->sink ? vacate(slot, false, err) : TSL_SUCCESS;
+    if (status != TSL_SUCCESS)
+        return status;
+    if (!slot->run && !(slot->run = malloc(RUN_BYTES)))
+        return tsli_no_memory(err);
+    int flags = O_RDWR | O_CLOEXEC | (sink->created ? O_NOFOLLOW : O_CREAT | O_EXCL);
+    slot->fd = open(sink->path, flags, 0666);
+    if (slot->fd < 0)
+        return write_failed(sink, errno, err);
+    sink->created = true;
+    sink->slot = slot;
+    slot->sink = sink;
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_sink_create(tsli_sink *sink, tsl_error *err)
+{
+    return open_sink(sink, err);
+}
+
+static bool joins_run(const tsli_sink_slot *slot, uint64_t offset, size_t size)
+{
+    return slot->run_size > 0 && offset >= slot->run_offset &&
+           offset - slot->run_offset <= slot->run_size &&
+           offset - slot->run_offset + size <= RUN_BYTES;
+}
+
+tsl_status tsli_sink_write_at(tsli_sink *sink, uint64_t offset, const void *data, size_t size,
+                              tsl_error *err)
+{
+    if (size == 0)
+        return TSL_SUCCESS;
+    if (!tsli_range_fits(offset, size, INT64_MAX))
+        return write_failed(sink, EFBIG, err);
+    tsl_status status = open_sink(sink, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsli_sink_slot *slot = sink->slot;
+    sink->size = TSLI_MAX(sink->size, offset + size);
+
+    bool large = size > LARGEST_GATHERED;
+    if (large || !joins_run(slot, offset, size)) {
+        status = flush(slot, err);
+        slot->run_offset = offset;
+    }
+    if (status != TSL_SUCCESS)
+        return status;
+    if (large)
+        return write_fully(slot, offset, data, size, err);
+    size_t at = (size_t)(offset - slot->run_offset);
+    memcpy(slot->run + at, data, size);
+    slot->run_size = TSLI_MAX(slot->run_size, at + size);
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_sink_append(tsli_sink *sink, const void *data, size_t size, tsl_error *err)
+{
+    return tsli_sink_write_at(sink, sink->size, data, size, err);
+}
+
+tsl_status tsli_sink_reserve(tsli_sink *sink, uint64_t offset, uint64_t size, tsl_error *err)
+{
+    if (size < TSLI_MIB)
+        return TSL_SUCCESS;
+    if (!tsli_range_fits(offset, size, INT64_MAX))
+        return write_failed(sink, EFBIG, err);
+    tsl_status status = open_sink(sink, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    /* Any other failure only says that this file system takes no such hint. */
+    if (fallocate(sink->slot->fd, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        return write_failed(sink, errno, err);
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_sink_read_at(tsli_sink *sink, uint64_t offset, void *data, size_t size,
+                             tsl_error *err)
+{
+    tsl_status status = open_sink(sink, err);
+    if (status == TSL_SUCCESS)
+        status = flush(sink->slot, err);
+    for (size_t done = 0; status == TSL_SUCCESS && done < size;) {
+        ssize_t got =
+            pread(sink->slot->fd, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            status = tsli_fail_errno(err, TSL_ERR_IO, got == 0 ? EIO : errno, "read", sink->path);
+    }
+    return status;
+}
+
+uint64_t tsli_sink_size(const tsli_sink *sink)
+{
+    return sink->size;
+}
+
+tsl_status tsli_sink_close(tsli_sink *sink, tsl_error *err)
+{
+    bool sync = sink->stage->sync;
+    tsl_status status = sync && !sink->closed ? open_sink(sink, err) : TSL_SUCCESS;
+    if (status == TSL_SUCCESS && sink->slot)
+        status = vacate(sink->slot, sync && !sink->closed, err);
+    sink->closed = status == TSL_SUCCESS;
+    return status;
+}
