@@ -27,7 +27,7 @@ void tsli_error_set_errno(tsl_error *err, tsl_status status, int code, const cha
 #define tsli_fail_errno(err, status, code, action, path) \
     (tsli_error_set_errno(err, status, code, action, path), (status))
 
-#define tsli_no_memory(err) tsli_fail(err, TSL_ERR_NO_MEMORY, "out of memory")
+#define tsli_no_memory(err) ((tsl_status)tsli_fail(err, TSL_ERR_NO_MEMORY, "out of memory"))
 #define tsli_null_argument(err) tsli_fail(err, TSL_ERR_ARGUMENT, "%s: NULL argument", __func__)
 
 /* Hands a failure recorded elsewhere, as on another thread, to the caller. */
