@@ -1,0 +1,38 @@
+# The tools include only the public headers, but carry the library inside them: they start faster,
+# and run from the build folder with no libtool wrapper. To add one, copy slice-inspect's lines.
+TOOL_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib -I$(srcdir)/tools
+TOOL_LIBS = tools/libcommon.a libinternal.la
+
+noinst_LIBRARIES = tools/libcommon.a
+tools_libcommon_a_CPPFLAGS = $(TOOL_CPPFLAGS)
+tools_libcommon_a_SHORTNAME = common
+tools_libcommon_a_SOURCES = \
+	tools/common/help.c \
+	tools/common/help.h \
+	tools/common/json.c \
+	tools/common/json.h \
+	tools/common/options.c \
+	tools/common/options.h \
+	tools/common/process.c \
+	tools/common/process.h \
+	tools/common/progress.c \
+	tools/common/progress.h \
+	tools/common/selector.c \
+	tools/common/selector.h \
+	tools/common/table.c \
+	tools/common/table.h \
+	tools/common/terminal.c \
+	tools/common/terminal.h \
+	tools/common/text.c \
+	tools/common/text.h
+
+# bin_PROGRAMS += tools/slice-inspect
+# tools_slice_inspect_CPPFLAGS = $(TOOL_CPPFLAGS)
+# tools_slice_inspect_LDADD = $(TOOL_LIBS)
+# tools_slice_inspect_SHORTNAME = inspect
+# tools_slice_inspect_SOURCES = tools/inspect/main.c
+
+TOOL_TESTS =
+
+TESTS += $(TOOL_TESTS)
+EXTRA_DIST += tests/tools/lib.sh $(TOOL_TESTS)

@@ -1,0 +1,266 @@
+#include "common/options.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/help.h"
+#include "common/process.h"
+#include "common/progress.h"
+#include "common/text.h"
+
+enum {
+    OPERAND = 1, /* What getopt returns for one. */
+    OPTION_TENSOR = 1 << 16,
+    OPTION_INDEX,
+    OPTION_EXTENT,
+    OPTION_THREADS,
+    OPTION_CHECKSUMS,
+    OPTION_VERSION,
+    MOST_THREADS = 1024
+};
+
+static const cli_option selector_options[] = {
+    {.help = "Selecting"},
+    {"tensor", OPTION_TENSOR, "=NAME", "select the tensor NAME, taken literally"},
+    {"index", OPTION_INDEX, "=INDEX", "only this part of that tensor, such as '0:10, 3'"},
+    {"extent", OPTION_EXTENT, "=EXTENT", "the same in TensorFlow's spelling, such as 0,10:-"},
+    {0},
+};
+
+static const cli_option general_options[] = {
+    {.help = "General"},
+    {"checksums", OPTION_CHECKSUMS, "=WHEN", "check what is read: auto (default), always or never"},
+    {"threads", OPTION_THREADS, "=N", "use at most N threads (default: one a core, up to 8)"},
+    {"quiet", 'q', NULL, "print no notes and no progress bar"},
+    {"help", 'h', NULL, "print this help"},
+    {"version", OPTION_VERSION, NULL, "print the version"},
+    {0},
+};
+
+typedef struct parser {
+    const cli_program *program;
+    void *user;
+    cli_option *options;
+    size_t option_count;
+    cli_arguments arguments;
+    cli_selector early; /* An --index or --extent that came before any --tensor. */
+} parser;
+
+static void add_options(parser *state, const cli_option *list)
+{
+    for (; list && list->help; list++) {
+        state->options = cli_grow(state->options, state->option_count, sizeof *list);
+        state->options[state->option_count++] = *list;
+    }
+}
+
+static struct option *describe_to_getopt(const parser *state, text_buffer *letters)
+{
+    struct option *names = cli_allocate(state->option_count + 1, sizeof *names);
+    struct option *next = names;
+    text_add(letters, "-:"); /* Operands come in order, and we report the errors. */
+    for (size_t i = 0; i < state->option_count; i++) {
+        const cli_option *option = &state->options[i];
+        if (!option->name)
+            continue;
+        int colons = !option->value            ? no_argument
+                     : option->value[0] == '[' ? optional_argument
+                                               : required_argument;
+        *next++ = (struct option){option->name, colons, NULL, option->id};
+        if (option->id < CLI_FIRST_ID)
+            text_add_format(letters, "%c%.*s", option->id, colons, "::");
+    }
+    return names;
+}
+
+static void add_selector(cli_arguments *arguments, cli_selector selector)
+{
+    arguments->selectors[arguments->selector_count++] = selector;
+}
+
+static void add_operand(parser *state, const char *text)
+{
+    size_t paths = state->program->paths_before_selectors;
+    if (paths == 0 || state->arguments.path_count < paths)
+        state->arguments.paths[state->arguments.path_count++] = text;
+    else
+        add_selector(&state->arguments, (cli_selector){.text = text});
+}
+
+static cli_selector *latest_tensor(parser *state)
+{
+    for (size_t i = state->arguments.selector_count; i-- > 0;)
+        if (state->arguments.selectors[i].is_literal)
+            return &state->arguments.selectors[i];
+    return &state->early;
+}
+
+static void take(parser *state, int id, const char *value)
+{
+    switch (id) {
+    case OPERAND:
+        add_operand(state, value);
+        break;
+    case OPTION_TENSOR:
+        state->early.text = value;
+        state->early.is_literal = true;
+        add_selector(&state->arguments, state->early);
+        state->early = (cli_selector){0};
+        break;
+    case OPTION_INDEX:
+        cli_selector_set_index(latest_tensor(state), value);
+        break;
+    case OPTION_EXTENT:
+        cli_selector_set_extent(latest_tensor(state), value);
+        break;
+    case OPTION_THREADS:
+        state->arguments.open.threads = (int)cli_parse_integer("--threads", value, 0, MOST_THREADS);
+        break;
+    case OPTION_CHECKSUMS:
+        state->arguments.open.checksums =
+            (tsl_checksums)cli_parse_choice("--checksums", value, "auto|always|never");
+        break;
+    case 'q':
+        cli_set_quiet();
+        break;
+    case 'h':
+        help_print(state->program, state->options, state->option_count);
+        _Exit(cli_finish(EXIT_SUCCESS));
+    case OPTION_VERSION:
+        printf("%s (libtensorslice) %s\n", state->program->name, tsl_version());
+        _Exit(cli_finish(EXIT_SUCCESS));
+    default:
+        state->program->on_option(state->user, id, value);
+    }
+}
+
+static void take_all(parser *state, int argc, char **argv)
+{
+    text_buffer letters = {0};
+    struct option *names = describe_to_getopt(state, &letters);
+    for (;;) {
+        const char *word = argv[optind];
+        int id = getopt_long(argc, argv, letters.data, names, NULL);
+        if (id == -1)
+            break;
+        if (id == ':')
+            cli_fail_usage("%s needs a value", word);
+        if (id == '?' && optopt != 0 && word[1] == '-')
+            cli_fail_usage("%.*s takes no value", (int)strcspn(word, "="), word);
+        if (id == '?')
+            cli_fail_usage("unknown option %s", word);
+        take(state, id, optarg);
+    }
+    while (optind < argc)
+        add_operand(state, argv[optind++]);
+    free(names);
+    text_free(&letters);
+}
+
+cli_arguments cli_parse(const cli_program *program, int argc, char **argv, void *user)
+{
+    cli_start(program->name, program->failure_status ? program->failure_status : EXIT_FAILURE);
+    parser state = {.program = program, .user = user};
+    state.arguments = (cli_arguments){
+        .paths = cli_allocate((size_t)argc, sizeof(const char *)),
+        .selectors = cli_allocate((size_t)argc, sizeof(cli_selector)),
+        .open = {.struct_size = sizeof(tsl_open_options),
+                 .on_note = cli_on_note,
+                 .on_progress = cli_on_progress},
+    };
+    for (size_t i = 0; i < CLI_COUNT(program->options); i++)
+        add_options(&state, program->options[i]);
+    if (program->paths_before_selectors > 0)
+        add_options(&state, selector_options);
+    add_options(&state, general_options);
+
+    take_all(&state, argc, argv);
+    free(state.options);
+    size_t paths = state.arguments.path_count;
+    if (paths == 0 || paths < program->paths_before_selectors)
+        cli_fail_usage("a checkpoint is missing; expected %s", program->operands);
+    if (state.early.slice)
+        cli_fail_usage("--index and --extent go with --tensor=NAME; or write 'NAME[INDEX]'");
+    return state.arguments;
+}
+
+void cli_arguments_free(cli_arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->selector_count; i++)
+        cli_selector_free(&arguments->selectors[i]);
+    free(arguments->selectors);
+    free(arguments->paths);
+}
+
+tsl_reader *cli_open(const cli_arguments *arguments, const char *path)
+{
+    tsl_reader *reader;
+    tsl_error err;
+    cli_require(tsl_reader_open(path, &arguments->open, &reader, &err), &err);
+    return reader;
+}
+
+int64_t cli_parse_integer(const char *option, const char *text, int64_t least, int64_t most)
+{
+    char *end;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    if (end == text || end[strspn(end, " ")] || errno != 0 || number < least || number > most)
+        cli_fail_usage("%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option,
+                       least, most, text);
+    return number;
+}
+
+double cli_parse_magnitude(const char *option, const char *text)
+{
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || end[strspn(end, " ")] || !isfinite(number) || number < 0)
+        cli_fail_usage("%s takes a number that is not negative, such as 1e-5, not '%s'", option,
+                       text);
+    return number;
+}
+
+/* Returns the bytes in a unit, or 0 if it is none. */
+static double unit_bytes(const char *unit)
+{
+    static const char prefixes[] = "kKmMgGtTpP";
+    if (!*unit || strcasecmp(unit, "B") == 0)
+        return 1;
+    const char *prefix = strchr(prefixes, *unit);
+    bool is_decimal = strcasecmp(unit + 1, "B") == 0;
+    if (!prefix || (unit[1] && !is_decimal && strcasecmp(unit + 1, "iB") != 0))
+        return 0;
+    double bytes = 1;
+    for (const char *step = prefixes; step <= prefix; step += 2)
+        bytes *= is_decimal ? 1000 : 1024;
+    return bytes;
+}
+
+uint64_t cli_parse_size(const char *option, const char *text)
+{
+    char *unit;
+    double bytes = strtod(text, &unit);
+    bytes *= unit_bytes(unit + strspn(unit, " "));
+    if (!(bytes >= 1 && bytes < 0x1p63))
+        cli_fail_usage("%s takes a size such as 500MB or 2GiB, not '%s'", option, text);
+    return (uint64_t)(bytes + 0.5);
+}
+
+int cli_parse_choice(const char *option, const char *text, const char *choices)
+{
+    const char *choice = choices;
+    for (int position = 0; *choice; position++) {
+        size_t length = strcspn(choice, "|");
+        if (strlen(text) == length && strncasecmp(text, choice, length) == 0)
+            return position;
+        choice += length + (choice[length] == '|');
+    }
+    cli_fail_usage("%s takes %s, not '%s'", option, choices, text);
+}

@@ -1,0 +1,65 @@
+/* The command line: one table of options gives both the parser and --help. */
+#ifndef TOOLS_COMMON_OPTIONS_H
+#define TOOLS_COMMON_OPTIONS_H
+
+#include <tensorslice/reader.h>
+
+#include "common/selector.h"
+
+/* An option's id is its short letter if it has one, and otherwise a number from here up. */
+enum { CLI_FIRST_ID = 256 };
+
+/* A row with only `help` is a heading in --help. A list ends with a row of zeros. */
+typedef struct cli_option {
+    const char *name;
+    int id;
+    const char *value; /* "=N" if it needs one, "[=N]" if it may have one, NULL if it takes none. */
+    const char *help;  /* Wrapped to fit. */
+} cli_option;
+
+typedef struct cli_program {
+    const char *name;
+    const char *operands; /* Such as "PATH [SELECTOR]...". */
+    const char *summary;  /* Printed as it is, like `examples`; each line ends in a newline. */
+    const char *examples;
+    /* The tool's own options, and any that it shares with some others. Unused lists are NULL. */
+    const cli_option *options[3];
+    /* Receives those options in order, with NULL for no value. */
+    void (*on_option)(void *user, int id, const char *value);
+    /* The number of paths before the SELECTORs, or 0 if every operand is a path. */
+    size_t paths_before_selectors;
+    int failure_status; /* 0 means 1. */
+} cli_program;
+
+/* What every tool takes. */
+typedef struct cli_arguments {
+    const char **paths; /* At least one, and exactly `paths_before_selectors` if that is set. */
+    size_t path_count;
+    cli_selector *selectors; /* Operands and --tensor, in order. */
+    size_t selector_count;
+    tsl_open_options open; /* --threads and --checksums, with notes and the progress bar. */
+} cli_arguments;
+
+/*
+ * Starts the tool and parses its command line. It deals with --help, --version, --quiet, --threads,
+ * --checksums and, for a tool with selectors, --tensor, --index and --extent. Bad usage ends it.
+ */
+cli_arguments cli_parse(const cli_program *program, int argc, char **argv, void *user);
+void cli_arguments_free(cli_arguments *arguments);
+
+/* Opens a checkpoint with the arguments' options, or fails. */
+tsl_reader *cli_open(const cli_arguments *arguments, const char *path);
+
+/* Each parses the value of an option, named like "--threads", or ends the tool as bad usage. */
+int64_t cli_parse_integer(const char *option, const char *text, int64_t least, int64_t most);
+
+/* Finite, and not negative. */
+double cli_parse_magnitude(const char *option, const char *text);
+
+/* Such as 4096, 500MB, 1.5 GiB or 2G. KB is 1000 bytes; K and KiB are 1024. Not 0. */
+uint64_t cli_parse_size(const char *option, const char *text);
+
+/* Returns the position of `text` among choices written like "auto|always|never". */
+int cli_parse_choice(const char *option, const char *text, const char *choices);
+
+#endif

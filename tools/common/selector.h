@@ -1,0 +1,47 @@
+/* SELECTOR: `NAME`, `NAME[INDEX]`, a glob, `GLOB[INDEX]`, or --tensor with --index or --extent. */
+#ifndef TOOLS_COMMON_SELECTOR_H
+#define TOOLS_COMMON_SELECTOR_H
+
+#include <tensorslice/transform.h>
+
+/* As typed. What it means depends on the checkpoint, since a tensor with that exact name wins. */
+typedef struct cli_selector {
+    const char *text;
+    bool is_literal; /* From --tensor. */
+    char *index;     /* What `slice` was parsed from, in NumPy's spelling. */
+    tsl_slice *slice;
+} cli_selector;
+
+/* Each ends the tool as bad usage if the text is malformed, or the selector has an index already.
+ */
+void cli_selector_set_index(cli_selector *selector, const char *text);
+void cli_selector_set_extent(cli_selector *selector, const char *text);
+
+void cli_selector_free(cli_selector *selector);
+
+/* How a pick was asked for. */
+typedef struct cli_origin {
+    const char *index; /* NULL for a whole tensor. */
+    bool is_named;     /* Not matched by a glob. */
+} cli_origin;
+
+/* One pick per tensor and selector, each with `tensor` set. They borrow from the selectors. */
+typedef struct cli_picks {
+    tsl_pick *items;
+    cli_origin *origins;
+    size_t count;
+} cli_picks;
+
+/*
+ * Adds what a selector picks from `reader` to `picks`, which starts zeroed. It returns
+ * TSL_ERR_NOT_FOUND if that is nothing, and TSL_ERR_SYNTAX for a malformed index.
+ */
+tsl_status cli_picks_add(cli_picks *picks, const tsl_reader *reader, cli_selector *selector,
+                         tsl_error *err);
+
+/* The picks of all the selectors, in order. Any that picks nothing ends the tool. */
+cli_picks cli_picks_resolve(const tsl_reader *reader, cli_selector *selectors, size_t count);
+
+void cli_picks_free(cli_picks *picks);
+
+#endif

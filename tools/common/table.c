@@ -1,0 +1,129 @@
+#include "common/table.h"
+
+#include <stdlib.h>
+
+#include "common/progress.h"
+
+enum {
+    GAP = 2,
+    WIDEST_COLUMN = 160 /* A longer cell sticks out, instead of padding every other row. */
+};
+
+typedef struct cell {
+    size_t start;
+    uint32_t width;
+    terminal_style style;
+} cell;
+
+struct table {
+    const table_column *columns;
+    size_t column_count;
+    text_buffer text; /* Every cell, one after another. The first row is the titles. */
+    cell *cells;
+    size_t cell_count;
+};
+
+table *table_new(const table_column *columns, size_t count)
+{
+    table *rows = cli_allocate(1, sizeof *rows);
+    rows->columns = columns;
+    rows->column_count = count;
+    for (size_t i = 0; i < count; i++) {
+        table_add(rows, columns[i].title);
+        table_restyle(rows, STYLE_BOLD);
+    }
+    return rows;
+}
+
+text_buffer *table_cell(table *rows)
+{
+    terminal_style style = rows->columns[rows->cell_count % rows->column_count].style;
+    rows->cells = cli_grow(rows->cells, rows->cell_count, sizeof *rows->cells);
+    rows->cells[rows->cell_count++] = (cell){.start = rows->text.size, .style = style};
+    return &rows->text;
+}
+
+void table_add(table *rows, const char *text)
+{
+    text_add(table_cell(rows), text);
+}
+
+void table_restyle(table *rows, terminal_style style)
+{
+    rows->cells[rows->cell_count - 1].style = style;
+}
+
+static tsl_string cell_text(const table *rows, size_t index)
+{
+    size_t start = rows->cells[index].start;
+    size_t end = index + 1 < rows->cell_count ? rows->cells[index + 1].start : rows->text.size;
+    return (tsl_string){rows->text.data + start, end - start};
+}
+
+/* Returns 0 for a column with nothing under its title. */
+static size_t measure_column(table *rows, size_t column)
+{
+    size_t widest = 0;
+    bool is_used = false;
+    for (size_t i = column; i < rows->cell_count; i += rows->column_count) {
+        size_t width = text_width(cell_text(rows, i));
+        rows->cells[i].width = width > WIDEST_COLUMN ? WIDEST_COLUMN : (uint32_t)width;
+        is_used |= i > column && cell_text(rows, i).size > 0;
+        if (width > widest && width <= WIDEST_COLUMN)
+            widest = width;
+    }
+    return is_used ? widest : 0;
+}
+
+static void print_cell(const table *rows, size_t index, size_t indent)
+{
+    tsl_string text = cell_text(rows, index);
+    terminal_style style = rows->cells[index].style;
+    const char *code = style == STYLE_PLAIN ? "" : terminal_code(stdout, style);
+    while (indent-- > 0)
+        putchar_unlocked(' ');
+    if (*code)
+        fputs_unlocked(code, stdout);
+    fwrite_unlocked(text.data, 1, text.size, stdout);
+    if (*code)
+        fputs_unlocked(terminal_code(stdout, STYLE_PLAIN), stdout);
+}
+
+static void print_row(const table *rows, size_t first, const size_t *widths)
+{
+    size_t owed = 0; /* Spaces wait for text to follow them, so that no line ends in any. */
+    for (size_t column = 0; column < rows->column_count; column++) {
+        if (widths[column] == 0)
+            continue;
+        size_t index = first + column;
+        size_t width = rows->cells[index].width;
+        size_t padding = widths[column] > width ? widths[column] - width : 0;
+        size_t before = rows->columns[column].is_numeric ? padding : 0;
+        if (cell_text(rows, index).size > 0) {
+            print_cell(rows, index, owed + before);
+            owed = padding - before + GAP;
+        } else {
+            owed += padding + GAP;
+        }
+    }
+    putchar_unlocked('\n');
+    cli_check_output();
+}
+
+void table_finish(table *rows)
+{
+    while (rows->cell_count % rows->column_count != 0)
+        table_cell(rows);
+    size_t *widths = cli_allocate(rows->column_count, sizeof *widths);
+    for (size_t column = 0; column < rows->column_count; column++)
+        widths[column] = measure_column(rows, column);
+
+    progress_erase();
+    if (rows->cell_count > rows->column_count)
+        for (size_t first = 0; first < rows->cell_count; first += rows->column_count)
+            print_row(rows, first, widths);
+    free(widths);
+    free(rows->cells);
+    text_free(&rows->text);
+    free(rows);
+}

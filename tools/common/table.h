@@ -1,0 +1,31 @@
+/* Aligned tables on stdout. Cells are added left to right, row after row. */
+#ifndef TOOLS_COMMON_TABLE_H
+#define TOOLS_COMMON_TABLE_H
+
+#include "common/terminal.h"
+#include "common/text.h"
+
+typedef struct table_column {
+    const char *title;
+    bool is_numeric; /* Aligned to the right. */
+    terminal_style style;
+} table_column;
+
+typedef struct table table;
+
+/* The columns must outlive the table. One that has only empty cells is not printed. */
+table *table_new(const table_column *columns, size_t count);
+
+/* Starts the next cell, and lends the buffer to add its text to, until the next call. */
+text_buffer *table_cell(table *rows);
+
+/* Adds the next cell whole. */
+void table_add(table *rows, const char *text);
+
+/* Gives the latest cell a style other than its column's. */
+void table_restyle(table *rows, terminal_style style);
+
+/* Prints the titles and the rows, if there are any rows, and frees the table. */
+void table_finish(table *rows);
+
+#endif
