@@ -15,6 +15,12 @@ static inline bool tsli_dtype_is_bytes(tsl_dtype dtype)
     return dtype == TSL_DTYPE_STRING || dtype == TSL_DTYPE_VARIANT;
 }
 
+/* Whether it has values that a double cannot tell apart. */
+static inline bool tsli_dtype_is_wide_integer(tsl_dtype dtype)
+{
+    return dtype == TSL_DTYPE_INT64 || dtype == TSL_DTYPE_UINT64;
+}
+
 /* Whether files may spell one value in several ways, as for bools and types narrower than a byte.
  */
 static inline bool tsli_dtype_needs_tidying(tsl_dtype dtype)

@@ -1,0 +1,8 @@
+libinternal_la_SOURCES += \
+	lib/ops/comparison.c \
+	lib/ops/comparison.h \
+	lib/ops/statistics.c \
+	lib/ops/statistics.h \
+	lib/ops/sums.c \
+	lib/ops/sums.h \
+	lib/ops/vector.h

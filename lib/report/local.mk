@@ -1,0 +1,10 @@
+libinternal_la_SOURCES += \
+	lib/report/batch.h \
+	lib/report/diff.c \
+	lib/report/entries.c \
+	lib/report/entries.h \
+	lib/report/places.c \
+	lib/report/places.h \
+	lib/report/stats.c \
+	lib/report/values.c \
+	lib/report/values.h

@@ -18,7 +18,7 @@ TSL_BEGIN_DECLS
 typedef struct tsl_stats {
     const tsl_tensor *tensor;
     const tsl_error *error; /**< Unless NULL, why the tensor could not be read; the rest is zero. */
-    uint64_t count;
+    uint64_t count;         /**< Of stored elements; a larger sparse tensor counts as INT64_MAX. */
     uint64_t zeros;
     uint64_t nan;
     uint64_t inf;
@@ -27,8 +27,7 @@ typedef struct tsl_stats {
     double max;
     double mean;
     double std; /**< Of the population, as NumPy's. */
-    /** The same extremes as elements of the tensor's dtype, exact for 64-bit integers; else NULL.
-     */
+    /** For integers, the exact extremes as elements of the tensor's dtype; otherwise NULL. */
     const void *integer_min;
     const void *integer_max;
     const int64_t *first_non_finite; /**< Its coordinates, or NULL if there is none. */
@@ -67,7 +66,7 @@ typedef struct tsl_difference {
     tsl_difference_kind kind;
     const tsl_tensor *a; /**< NULL if only B has it. */
     const tsl_tensor *b;
-    /* For TSL_DIFF_VALUES. The places of the largest differences are NULL for strings. */
+    /* For TSL_DIFF_VALUES. The largest are among those that differ; strings have no such places. */
     uint64_t compared;
     uint64_t differing;
     const int64_t *first_at;
@@ -82,7 +81,9 @@ typedef void (*tsl_difference_fn)(void *user, const tsl_difference *difference);
 
 /**
  * Compares names, dtypes, shapes and values, whatever the formats and pieces, and visits each
- * difference in the order of names. Finding some is still a success.
+ * difference in the order of names. Finding some is still a success. It stops at the first tensor
+ * that cannot be read.
+ * @retval TSL_ERR_ARGUMENT  A tolerance is negative or not finite.
  */
 TSL_API tsl_status tsl_report_diff(const tsl_reader *a, const tsl_reader *b,
                                    const tsl_diff_options *options, tsl_difference_fn visit,

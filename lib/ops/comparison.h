@@ -1,0 +1,32 @@
+/* Comparison of two streams of values, pair by pair. */
+#ifndef TSLI_OPS_COMPARISON_H
+#define TSLI_OPS_COMPARISON_H
+
+#include <tensorslice/dtype.h>
+
+/* The largest of some differences, and the place in the streams where it first came. */
+typedef struct tsli_peak {
+    double size;
+    int64_t place; /* -1 if there is none. */
+} tsli_peak;
+
+typedef struct tsli_comparison {
+    tsl_dtype dtype_a;
+    tsl_dtype dtype_b;
+    double rtol;
+    double atol;
+    bool vectorized; /* Set if the processor allows; clearing it changes no result. */
+
+    int64_t compared;
+    int64_t differing;
+    int64_t first;      /* The place of the first pair that differs, or -1. */
+    tsli_peak absolute; /* Among numbers that differ, as is the next. */
+    tsli_peak relative;
+} tsli_comparison;
+
+/* The dtypes are equal, or both are numbers or bools. Equality is that of tsl_diff_options. */
+void tsli_comparison_start(tsli_comparison *comparison, tsl_dtype a, tsl_dtype b, double rtol,
+                           double atol);
+void tsli_comparison_add(tsli_comparison *comparison, const void *a, const void *b, size_t count);
+
+#endif

@@ -1,0 +1,167 @@
+#include <tensorslice/report.h>
+
+#include <math.h>
+
+#include "array/cast.h"
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "report/batch.h"
+#include "report/values.h"
+
+/* The tensors of one name, either of which may be absent, and how they differ. */
+typedef struct pair {
+    const tsl_tensor *tensors[2];
+    tsl_difference_kind kind; /* 0 while no difference is known. */
+    bool settled;
+    tsli_findings findings;
+} pair;
+
+typedef struct diff {
+    const tsl_reader *readers[2];
+    tsl_diff_options options;
+    tsli_batch batch;
+    pair *pairs;
+} diff;
+
+/* The difference that shows without reading anything, or 0. */
+static tsl_difference_kind compare_descriptions(const tsl_tensor *a, const tsl_tensor *b,
+                                                bool ignore_dtype)
+{
+    if (!a || !b)
+        return a ? TSL_DIFF_ONLY_IN_A : TSL_DIFF_ONLY_IN_B;
+    if (a->dtype != b->dtype &&
+        (!ignore_dtype || tsli_cast_check(a->dtype, b->dtype, NULL) != TSL_SUCCESS))
+        return TSL_DIFF_DTYPE;
+    return tsli_shape_equal(a->rank, a->shape, b->rank, b->shape) ? 0 : TSL_DIFF_SHAPE;
+}
+
+/* Takes the next name of either reader; false at the end of both. */
+static bool next_pair(const diff *job, size_t next[2], pair *out)
+{
+    const tsl_tensor *a = tsl_reader_tensor(job->readers[0], next[0]);
+    const tsl_tensor *b = tsl_reader_tensor(job->readers[1], next[1]);
+    if (!a && !b)
+        return false;
+    int order = a && b ? tsli_string_compare(a->name, b->name) : 0;
+    a = order <= 0 ? a : NULL;
+    b = order >= 0 ? b : NULL;
+    next[0] += a != NULL;
+    next[1] += b != NULL;
+    *out = (pair){.tensors = {a, b}, .kind = compare_descriptions(a, b, job->options.ignore_dtype)};
+    return true;
+}
+
+static tsl_status check_covered(void *other, const tsli_axis *axes, tsl_error *err)
+{
+    return tsli_tensor_check_cover(*(const tsl_tensor **)other, axes, err);
+}
+
+static tsl_status compare_covers(pair *both, tsl_error *err)
+{
+    for (int i = 0; i < 2; i++) {
+        tsl_error failure;
+        tsl_status status =
+            tsli_regions_each(both->tensors[i], check_covered, &both->tensors[1 - i], &failure);
+        if (status == TSL_ERR_INCOMPLETE)
+            both->kind = TSL_DIFF_COVER;
+        else if (status != TSL_SUCCESS)
+            return tsli_error_forward(err, &failure);
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status settle(void *context, size_t index, int worker, tsl_error *err)
+{
+    (void)worker;
+    diff *job = context;
+    pair *both = &job->pairs[index];
+    tsl_status status = both->kind ? TSL_SUCCESS : compare_covers(both, err);
+    if (status == TSL_SUCCESS && !both->kind) {
+        tsli_scan scans[2];
+        tsli_batch_start_scan(&job->batch, both->tensors[0], &scans[0]);
+        tsli_batch_start_scan(&job->batch, both->tensors[1], &scans[1]);
+        status = tsli_values_compare(both->tensors, scans, &job->options, &both->findings, err);
+        if (both->findings.differing > 0)
+            both->kind = TSL_DIFF_VALUES;
+    }
+    both->settled = status == TSL_SUCCESS;
+    return status;
+}
+
+static uint64_t bytes_to_read(const pair *both)
+{
+    return both->kind ? 0 : both->tensors[0]->bytes + both->tensors[1]->bytes;
+}
+
+static void start_progress(diff *job)
+{
+    uint64_t total = 0;
+    size_t next[2] = {0, 0};
+    while (next_pair(job, next, job->pairs))
+        total += bytes_to_read(job->pairs);
+    tsli_progress_start(&job->batch.progress, &job->readers[0]->settings.listener, total);
+}
+
+/* False if no name is left. */
+static bool fill_batch(diff *job, size_t next[2])
+{
+    tsli_batch *batch = &job->batch;
+    batch->count = 0;
+    batch->bytes = 0;
+    while (batch->count < TSLI_BATCH_TENSORS && next_pair(job, next, &job->pairs[batch->count]))
+        batch->bytes += (double)bytes_to_read(&job->pairs[batch->count++]);
+    return batch->count > 0;
+}
+
+static tsl_difference describe(const pair *both)
+{
+    const tsli_findings *findings = &both->findings;
+    return (tsl_difference){.kind = both->kind,
+                            .a = both->tensors[0],
+                            .b = both->tensors[1],
+                            .compared = findings->compared,
+                            .differing = findings->differing,
+                            .first_at = tsli_place_or_null(&findings->first),
+                            .max_absolute = findings->absolute.size,
+                            .max_absolute_at = tsli_place_or_null(&findings->absolute.place),
+                            .max_relative = findings->relative.size,
+                            .max_relative_at = tsli_place_or_null(&findings->relative.place)};
+}
+
+static bool is_tolerance(double value)
+{
+    return isfinite(value) && value >= 0;
+}
+
+tsl_status tsl_report_diff(const tsl_reader *a, const tsl_reader *b,
+                           const tsl_diff_options *options, tsl_difference_fn visit, void *user,
+                           tsl_error *err)
+{
+    if (!a || !b || !visit)
+        return tsli_null_argument(err);
+    diff job = {.readers = {a, b}};
+    tsl_status status = tsli_options_read(&job.options, sizeof job.options, options, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (!is_tolerance(job.options.rtol) || !is_tolerance(job.options.atol))
+        return tsli_fail(err, TSL_ERR_ARGUMENT, "a tolerance must be finite and not negative");
+    job.pairs = tsli_alloc_items(TSLI_BATCH_TENSORS, sizeof(pair));
+    if (!job.pairs)
+        return tsli_no_memory(err);
+    start_progress(&job);
+
+    size_t next[2] = {0, 0};
+    while (status == TSL_SUCCESS && fill_batch(&job, next)) {
+        status = tsli_parallel_for(a->settings.threads, job.batch.count, settle, &job, err);
+        for (size_t i = 0; i < job.batch.count && job.pairs[i].settled; i++) {
+            tsl_difference difference = describe(&job.pairs[i]);
+            if (difference.kind)
+                visit(user, &difference);
+        }
+    }
+    free(job.pairs);
+    return status;
+}

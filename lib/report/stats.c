@@ -1,0 +1,156 @@
+#include <tensorslice/report.h>
+
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "feed/chunks.h"
+#include "ops/statistics.h"
+#include "report/batch.h"
+#include "report/entries.h"
+
+/* One tensor's summary, and what it points to. */
+typedef struct summary {
+    tsl_stats stats;
+    uint64_t integers[2];
+    tsli_place non_finite;
+    tsl_error failure;
+} summary;
+
+typedef struct survey {
+    tsli_batch batch;
+    summary *summaries;
+} survey;
+
+/* The work on one tensor. */
+typedef struct pass {
+    const tsl_tensor *tensor;
+    tsli_place *non_finite;
+    tsli_scan scan;
+    tsli_statistics statistics;
+} pass;
+
+static tsl_status take_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
+{
+    (void)err;
+    tsli_statistics_add(context, chunk->data, (size_t)chunk->count);
+    return TSL_SUCCESS;
+}
+
+static tsl_status take_region(void *context, const tsli_axis *axes, tsl_error *err)
+{
+    pass *work = context;
+    int64_t before = (int64_t)work->statistics.count;
+    tsl_status status =
+        tsli_chunks_each(work->tensor, axes, &work->scan, take_chunk, &work->statistics, err);
+    int64_t place = tsli_statistics_take_non_finite(&work->statistics);
+    if (place >= 0) {
+        int64_t at[TSL_MAX_RANK];
+        tsli_coordinates_of(work->tensor->rank, axes, place - before, at);
+        tsli_place_keep_first(work->non_finite, work->tensor->rank, at);
+    }
+    return status;
+}
+
+static tsl_status take_sparse(pass *work, tsl_error *err)
+{
+    const tsl_tensor *tensor = work->tensor;
+    tsli_statistics *statistics = &work->statistics;
+    tsli_entries entries = {0};
+    tsli_place first_default;
+    tsl_status status = tsli_entries_load(tensor, &work->scan, &entries, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_entries_first_default(tensor, &entries, 1, &first_default, err);
+    if (status != TSL_SUCCESS)
+        goto done;
+
+    tsli_statistics_add(statistics, entries.values, entries.count);
+    int64_t place = tsli_statistics_take_non_finite(statistics);
+    if (place >= 0)
+        tsli_place_keep_first(work->non_finite, tensor->rank,
+                              tsli_entries_at(&entries, (size_t)place));
+    if (first_default.found) {
+        tsli_statistics_repeat(statistics, entries.default_value,
+                               (uint64_t)tsli_tensor_held_count(tensor) - entries.count);
+        if (tsli_statistics_take_non_finite(statistics) >= 0)
+            tsli_place_keep_first(work->non_finite, tensor->rank, first_default.at);
+    }
+done:
+    tsli_entries_clear(&entries);
+    return status;
+}
+
+/* A tensor that cannot be read fails only its own summary. */
+static tsl_status summarize(void *context, size_t index, int worker, tsl_error *err)
+{
+    (void)worker;
+    survey *job = context;
+    summary *result = &job->summaries[index];
+    const tsl_tensor *tensor = result->stats.tensor;
+    pass work;
+    work.tensor = tensor;
+    work.non_finite = &result->non_finite;
+    result->non_finite.found = false;
+    tsli_batch_start_scan(&job->batch, tensor, &work.scan);
+    tsli_statistics_start(&work.statistics, tensor->dtype);
+
+    tsl_status status = tensor->sparse
+                            ? take_sparse(&work, &result->failure)
+                            : tsli_regions_each(tensor, take_region, &work, &result->failure);
+    if (status == TSL_ERR_CANCELLED)
+        return tsli_error_forward(err, &result->failure);
+    if (status == TSL_SUCCESS) {
+        tsli_statistics_finish(&work.statistics, result->integers, &result->stats);
+        result->stats.first_non_finite = tsli_place_or_null(&result->non_finite);
+    } else {
+        result->stats.error = &result->failure;
+    }
+    return TSL_SUCCESS;
+}
+
+/* Lists the next tensors of numbers, from *next on. */
+static void fill_batch(survey *job, const tsl_reader *reader, size_t *next)
+{
+    job->batch.count = 0;
+    job->batch.bytes = 0;
+    for (; *next < reader->count && job->batch.count < TSLI_BATCH_TENSORS; ++*next) {
+        const tsl_tensor *tensor = &reader->tensors[*next];
+        if (tsli_dtype_is_bytes(tensor->dtype))
+            continue;
+        job->summaries[job->batch.count++].stats = (tsl_stats){.tensor = tensor};
+        job->batch.bytes += (double)tensor->bytes;
+    }
+}
+
+tsl_status tsl_report_stats(const tsl_reader *reader, tsl_stats_fn visit, void *user,
+                            tsl_error *err)
+{
+    if (!reader || !visit)
+        return tsli_null_argument(err);
+    survey job = {.summaries = tsli_alloc_items(TSLI_BATCH_TENSORS, sizeof(summary))};
+    if (!job.summaries)
+        return tsli_no_memory(err);
+    uint64_t total = 0;
+    for (size_t i = 0; i < reader->count; i++)
+        total += tsli_dtype_is_bytes(reader->tensors[i].dtype) ? 0 : reader->tensors[i].bytes;
+    tsli_progress_start(&job.batch.progress, &reader->settings.listener, total);
+
+    tsl_status status = TSL_SUCCESS;
+    for (size_t next = 0; next < reader->count;) {
+        fill_batch(&job, reader, &next);
+        tsl_status stop =
+            tsli_parallel_for(reader->settings.threads, job.batch.count, summarize, &job, err);
+        if (stop != TSL_SUCCESS) {
+            status = stop;
+            break;
+        }
+        for (size_t i = 0; i < job.batch.count; i++) {
+            const tsl_stats *stats = &job.summaries[i].stats;
+            if (stats->error && status == TSL_SUCCESS)
+                status = tsli_error_forward(err, stats->error);
+            visit(user, stats);
+        }
+    }
+    free(job.summaries);
+    return status;
+}

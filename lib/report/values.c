@@ -1,0 +1,188 @@
+#include "report/values.h"
+
+#include <string.h>
+
+#include "base/checked.h"
+#include "feed/chunks.h"
+#include "ops/comparison.h"
+#include "report/entries.h"
+
+/* The work on one pair of tensors. It goes stretch by stretch, each with a comparison of its own.
+ */
+typedef struct pass {
+    const tsl_tensor *const *tensors;
+    tsli_scan *scans;
+    tsli_comparison blank;
+    tsli_findings *findings;
+} pass;
+
+/* A stretch is the elements of `axes`, or else a list of coordinates. */
+typedef struct stretch {
+    int rank;
+    const tsli_axis *axes;
+    const int64_t *const *listed;
+} stretch;
+
+static void keep_first(tsli_place *place, const stretch *where, int64_t ordinal)
+{
+    int64_t at[TSL_MAX_RANK];
+    if (!where->listed)
+        tsli_coordinates_of(where->rank, where->axes, ordinal, at);
+    tsli_place_keep_first(place, where->rank, where->listed ? where->listed[ordinal] : at);
+}
+
+static void keep_largest(tsli_largest *largest, const stretch *where, tsli_peak peak)
+{
+    if (peak.place < 0 || peak.size < largest->size)
+        return;
+    if (peak.size > largest->size)
+        largest->place.found = false;
+    largest->size = peak.size;
+    keep_first(&largest->place, where, peak.place);
+}
+
+/* Each pair that was compared stands for `times` elements. */
+static void record(tsli_findings *findings, const tsli_comparison *comparison, const stretch *where,
+                   uint64_t times)
+{
+    findings->compared += (uint64_t)comparison->compared * times;
+    findings->differing += (uint64_t)comparison->differing * times;
+    if (comparison->first >= 0)
+        keep_first(&findings->first, where, comparison->first);
+    keep_largest(&findings->absolute, where, comparison->absolute);
+    keep_largest(&findings->relative, where, comparison->relative);
+}
+
+/* One tensor's stream, and what is left of its latest chunk. */
+typedef struct side {
+    tsli_chunks *chunks;
+    const char *next;
+    size_t left;
+} side;
+
+static tsl_status refill(side *stream, tsl_error *err)
+{
+    if (stream->left > 0)
+        return TSL_SUCCESS;
+    tsli_chunk chunk;
+    tsl_status status = tsli_chunks_next(stream->chunks, &chunk, err);
+    if (status == TSL_SUCCESS) {
+        stream->next = chunk.data;
+        stream->left = (size_t)chunk.count;
+    }
+    return status;
+}
+
+static tsl_status compare_region(void *context, const tsli_axis *axes, tsl_error *err)
+{
+    const pass *work = context;
+    tsli_comparison comparison = work->blank;
+    side sides[2] = {0};
+    tsl_status status = TSL_SUCCESS;
+    for (int i = 0; i < 2 && status == TSL_SUCCESS; i++)
+        status = tsli_chunks_open(work->tensors[i], axes, &work->scans[i], &sides[i].chunks, err);
+
+    while (status == TSL_SUCCESS) {
+        for (int i = 0; i < 2 && status == TSL_SUCCESS; i++)
+            status = refill(&sides[i], err);
+        size_t count = TSLI_MIN(sides[0].left, sides[1].left);
+        if (status != TSL_SUCCESS || count == 0)
+            break;
+        tsli_comparison_add(&comparison, sides[0].next, sides[1].next, count);
+        for (int i = 0; i < 2; i++) {
+            sides[i].next += count * tsl_dtype_size(work->tensors[i]->dtype);
+            sides[i].left -= count;
+        }
+    }
+    record(work->findings, &comparison, &(stretch){work->tensors[0]->rank, axes, NULL}, 1);
+    tsli_chunks_free(sides[0].chunks);
+    tsli_chunks_free(sides[1].chunks);
+    return status;
+}
+
+enum { GATHERED = 256 };
+
+/* Elements at which either sparse tensor has an entry, with the value of each tensor there. */
+typedef struct gathered {
+    size_t count;
+    const int64_t *at[GATHERED];
+    _Alignas(tsl_string) char values[2][GATHERED * sizeof(double[2])];
+} gathered;
+
+/* Goes on from entry next[i] of each list, as a merge does. */
+static void gather(const tsli_entries lists[2], size_t next[2], gathered *out)
+{
+    for (out->count = 0; out->count < GATHERED; out->count++) {
+        bool present[2] = {next[0] < lists[0].count, next[1] < lists[1].count};
+        if (!present[0] && !present[1])
+            return;
+        if (present[0] && present[1]) {
+            int order = tsli_coordinates_compare(lists->rank, tsli_entries_at(&lists[0], next[0]),
+                                                 tsli_entries_at(&lists[1], next[1]));
+            present[0] = order <= 0;
+            present[1] = order >= 0;
+        }
+        for (int i = 0; i < 2; i++) {
+            const tsli_entries *list = &lists[i];
+            const void *value = list->default_value;
+            if (present[i]) {
+                out->at[out->count] = tsli_entries_at(list, next[i]);
+                value = list->values + next[i]++ * list->width;
+            }
+            memcpy(out->values[i] + out->count * list->width, value, list->width);
+        }
+    }
+}
+
+static void compare_entries(const pass *work, const tsli_entries lists[2])
+{
+    size_t next[2] = {0, 0};
+    gathered pairs;
+    do {
+        gather(lists, next, &pairs);
+        tsli_comparison comparison = work->blank;
+        tsli_comparison_add(&comparison, pairs.values[0], pairs.values[1], pairs.count);
+        record(work->findings, &comparison, &(stretch){lists->rank, NULL, pairs.at}, 1);
+    } while (pairs.count == GATHERED);
+}
+
+/* After the entries: one comparison stands for every other element. */
+static tsl_status compare_defaults(const pass *work, const tsli_entries lists[2], tsl_error *err)
+{
+    tsli_place first;
+    tsl_status status = tsli_entries_first_default(work->tensors[0], lists, 2, &first, err);
+    if (status != TSL_SUCCESS || !first.found)
+        return status;
+    tsli_comparison comparison = work->blank;
+    tsli_comparison_add(&comparison, lists[0].default_value, lists[1].default_value, 1);
+    const int64_t *at = first.at;
+    record(work->findings, &comparison, &(stretch){lists->rank, NULL, &at},
+           (uint64_t)tsli_tensor_held_count(work->tensors[0]) - work->findings->compared);
+    return TSL_SUCCESS;
+}
+
+static tsl_status compare_sparse(const pass *work, tsl_error *err)
+{
+    tsli_entries lists[2] = {0};
+    tsl_status status = TSL_SUCCESS;
+    for (int i = 0; i < 2 && status == TSL_SUCCESS; i++)
+        status = tsli_entries_load(work->tensors[i], &work->scans[i], &lists[i], err);
+    if (status == TSL_SUCCESS) {
+        compare_entries(work, lists);
+        status = compare_defaults(work, lists, err);
+    }
+    tsli_entries_clear(&lists[0]);
+    tsli_entries_clear(&lists[1]);
+    return status;
+}
+
+tsl_status tsli_values_compare(const tsl_tensor *const tensors[2], tsli_scan scans[2],
+                               const tsl_diff_options *options, tsli_findings *out, tsl_error *err)
+{
+    pass work = {.tensors = tensors, .scans = scans, .findings = out};
+    tsli_comparison_start(&work.blank, tensors[0]->dtype, tensors[1]->dtype, options->rtol,
+                          options->atol);
+    if (tensors[0]->sparse && tensors[1]->sparse)
+        return compare_sparse(&work, err);
+    return tsli_regions_each(tensors[0], compare_region, &work, err);
+}
