@@ -24,4 +24,4 @@ tests_unit_tap_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_tap_LDADD = libinternal.la $(CRITERION_LIBS)
 tests_unit_tap_SHORTNAME = unit
 
-EXTRA_DIST += tests/data
+EXTRA_DIST += tests/data tests/fixtures tests/interop
