@@ -10,6 +10,15 @@
 tsl_status tsli_array_new_unset(tsl_dtype dtype, int rank, const int64_t *shape, tsl_array **out,
                                 tsl_error *err);
 
+/* Takes another reference to the same handle, for tsl_array_free(). */
+tsl_array *tsli_array_retain(const tsl_array *array);
+
+/* The element, perhaps unaligned, at coordinates that are in range and not negative. */
+const void *tsli_array_element(const tsl_array *array, const int64_t *index);
+
+/* Steps to the next coordinates in row-major order. After the last it gives zeros and false. */
+bool tsli_index_advance(int rank, const int64_t *shape, int64_t *index);
+
 /* Where the bytes of a new string array's elements go. */
 tsli_arena *tsli_array_strings(tsl_array *array);
 
@@ -23,7 +32,7 @@ tsl_status tsli_array_select(const tsl_array *array, const tsli_selection *selec
 
 /*
  * Fills an ascending window from a dense or sparse array. Strings are lent by the array. For a
- * sparse array that is no view, the cost follows the window and its entries, not all entries.
+ * sparse array the cost follows the window and its entries, not all entries.
  */
 tsl_status tsli_array_fill_window(const tsl_array *array, const tsli_window *window,
                                   tsl_error *err);

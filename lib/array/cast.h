@@ -10,4 +10,15 @@ tsl_status tsli_cast_check(tsl_dtype from, tsl_dtype to, tsl_error *err);
 /* Converts contiguous values, which need no alignment. Returns how many `to` could not hold. */
 uint64_t tsli_cast(tsl_dtype from, const void *values, tsl_dtype to, void *out, size_t count);
 
+/* The same, with the same results, but without vector instructions. */
+uint64_t tsli_cast_portable(tsl_dtype from, const void *values, tsl_dtype to, void *out,
+                            size_t count);
+
+/*
+ * Converts as many leading values as this processor has vector code for, perhaps none, and returns
+ * that number. Adds to `overflows`.
+ */
+size_t tsli_cast_vectors(tsl_dtype from, const void *values, tsl_dtype to, void *out, size_t count,
+                         uint64_t *overflows);
+
 #endif

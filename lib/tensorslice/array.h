@@ -122,7 +122,7 @@ TSL_API tsl_status tsl_array_reshape(const tsl_array *array, int rank, const int
 /**
  * Copies every element of @p source into @p target. They may overlap: the result is as if the
  * source were read first. A sparse target that is no view takes a sparse source's entries and
- * default.
+ * default; its earlier views keep the old ones.
  * @retval TSL_ERR_MISMATCH     Shapes or dtypes differ; nothing is broadcast.
  * @retval TSL_ERR_UNSUPPORTED  The target is read-only.
  */

@@ -62,16 +62,20 @@ TSL_API size_t tsl_span_format(tsl_span span, char *text, size_t capacity);
 
 /**
  * Writes one element as text, whatever the locale. A float has the fewest digits that read back as
- * the same value of its dtype, or is `nan`, `inf` or `-inf`. A complex number is `1+2j`, a bool
- * `true` or `false`, and a string is quoted, with control bytes and invalid UTF-8 escaped.
+ * the same value of its dtype (of float32, for floats of 8 bits and fewer), as in `1`, `-0`, `0.25`
+ * and `1e-05`, or is `nan`, `inf` or `-inf`. A complex number is `1+2j`, and a bool `true` or
+ * `false`. A string is in double quotes, with control bytes and invalid UTF-8 as `\xHH`, and a
+ * backslash before a quote or a backslash.
  * @return As tsl_span_format().
  */
 TSL_API size_t tsl_value_format(tsl_dtype dtype, const void *value, char *text, size_t capacity);
 
 /**
  * Converts numbers or bools to @p dtype, into @p out, which has room for them and does not overlap
- * them. Floats round to nearest even, and become integers by truncation, as in NumPy.
- * @param overflows  Unless NULL, receives the number of values that @p dtype could not hold.
+ * them. Floats round to nearest even, and become integers by truncation, as in NumPy. An
+ * integer that does not fit wraps round; NaN and floats beyond 64-bit integers become 0.
+ * @param overflows  Unless NULL, receives the number of values that @p dtype could not hold: those
+ *                   out of its range, and those that lost an imaginary part.
  * @retval TSL_ERR_UNSUPPORTED  One of the dtypes is string or variant.
  */
 TSL_API tsl_status tsl_span_cast(tsl_span span, tsl_dtype dtype, void *out, uint64_t *overflows,
