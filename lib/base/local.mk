@@ -18,5 +18,6 @@ libinternal_la_SOURCES += \
 	lib/base/options.h \
 	lib/base/parallel.c \
 	lib/base/parallel.h \
+	lib/base/random.h \
 	lib/base/text.c \
 	lib/base/text.h

@@ -48,6 +48,22 @@ void tsli_boxes_search(const tsli_boxes *boxes, const tsli_axis *axes, tsli_box_
 bool tsli_boxes_find_overlap(const tsli_boxes *boxes, size_t index, const tsli_axis *axes,
                              size_t *other);
 
+/* Whether a box holds any position of the ascending `axes`. */
+bool tsli_axes_touch(int rank, const tsli_axis *axes, const tsl_extent *box);
+
+/* A growing list of boxes, by index. A zeroed one is empty; free() its indices. */
+typedef struct tsli_box_list {
+    size_t *indices;
+    size_t count;
+    size_t capacity;
+} tsli_box_list;
+
+tsl_status tsli_box_list_add(tsli_box_list *list, size_t index, tsl_error *err);
+
+/* Replaces the list by those of the first `among` boxes that a search finds, in order. */
+tsl_status tsli_boxes_collect(const tsli_boxes *boxes, size_t among, const tsli_axis *axes,
+                              tsli_box_list *list, tsl_error *err);
+
 typedef bool (*tsli_gap_fn)(void *context, const tsl_extent *gap);
 
 /*

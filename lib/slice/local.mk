@@ -1,6 +1,22 @@
 libinternal_la_SOURCES += \
+	lib/slice/bands.c \
 	lib/slice/bands.h \
+	lib/slice/box.c \
+	lib/slice/boxes.c \
 	lib/slice/boxes.h \
+	lib/slice/copy.c \
+	lib/slice/extent.c \
+	lib/slice/gaps.c \
+	lib/slice/gather.c \
+	lib/slice/gather.h \
+	lib/slice/layout.c \
 	lib/slice/layout.h \
+	lib/slice/parse.c \
+	lib/slice/resolve.c \
+	lib/slice/selection.c \
 	lib/slice/selection.h \
+	lib/slice/slice.c \
+	lib/slice/slice.h \
+	lib/slice/sort.c \
+	lib/slice/window.c \
 	lib/slice/window.h

@@ -1,0 +1,58 @@
+#include "base/checked.h"
+#include "slice/boxes.h"
+
+static bool fits(tsl_extent extent, int64_t length)
+{
+    if (!extent.has_length)
+        return extent.start == 0;
+    return extent.start >= 0 && extent.length >= 0 && extent.length <= length - extent.start;
+}
+
+tsl_status tsli_box_resolve(int rank, const tsl_extent *box, const int64_t *shape, tsl_extent *out,
+                            tsl_error *err)
+{
+    for (int axis = 0; box && axis < rank; axis++) {
+        if (!fits(box[axis], shape[axis]))
+            return tsli_fail(err, TSL_ERR_RANGE, "extent %s does not fit shape %s",
+                             tsli_box_phrase(rank, box).text, tsli_shape_phrase(rank, shape).text);
+    }
+    for (int axis = 0; axis < rank; axis++)
+        out[axis] = box && box[axis].has_length ? box[axis] : (tsl_extent){0, shape[axis], false};
+    return TSL_SUCCESS;
+}
+
+void tsli_box_whole(int rank, const int64_t *shape, tsl_extent *out)
+{
+    for (int axis = 0; axis < rank; axis++)
+        out[axis] = (tsl_extent){0, shape[axis], false};
+}
+
+void tsli_box_lengths(int rank, const tsl_extent *box, int64_t *lengths)
+{
+    for (int axis = 0; axis < rank; axis++)
+        lengths[axis] = box[axis].length;
+}
+
+int64_t tsli_box_count(int rank, const tsl_extent *box)
+{
+    int64_t lengths[TSL_MAX_RANK];
+    tsli_box_lengths(rank, box, lengths);
+    return rank > 0 ? tsli_shape_count(rank, lengths) : 1;
+}
+
+bool tsli_box_fills_shape(int rank, const tsl_extent *box, const int64_t *shape)
+{
+    for (int axis = 0; axis < rank; axis++) {
+        if (box[axis].length != shape[axis])
+            return false;
+    }
+    return true;
+}
+
+tsli_phrase tsli_box_phrase(int rank, const tsl_extent *box)
+{
+    tsli_phrase phrase = {"(scalar)"};
+    if (rank > 0)
+        tsl_box_format(rank, box, phrase.text, sizeof phrase.text);
+    return phrase;
+}

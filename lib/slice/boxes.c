@@ -1,0 +1,242 @@
+/* A set of boxes is indexed by a balanced tree, in which each node bounds half of its parent's. */
+#include "slice/boxes.h"
+
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "slice/window.h"
+
+enum { LEAF_BOXES = 8 };
+
+/* Node n has children 2n + 1 and 2n + 2, which split its range of `order` in the middle. */
+struct tsli_box_tree {
+    uint32_t *order;
+    tsl_extent *bounds; /* `rank` per node. */
+};
+
+typedef struct keyed {
+    int64_t start;
+    uint32_t index;
+} keyed;
+
+typedef struct builder {
+    const tsli_boxes *boxes;
+    struct tsli_box_tree *tree;
+    keyed *items;
+    uint64_t random;
+} builder;
+
+/* Moves the items so that none before `middle` starts after any from there on. */
+static void split_at(builder *b, ptrdiff_t low, ptrdiff_t middle, ptrdiff_t high)
+{
+    keyed *items = b->items;
+    for (high--; low < high;) {
+        int64_t pivot = items[low + (ptrdiff_t)tsli_pick(&b->random, (size_t)(high - low))].start;
+        ptrdiff_t left = low;
+        ptrdiff_t right = high;
+        while (left <= right) {
+            while (items[left].start < pivot)
+                left++;
+            while (items[right].start > pivot)
+                right--;
+            if (left <= right) {
+                keyed moved = items[left];
+                items[left++] = items[right];
+                items[right--] = moved;
+            }
+        }
+        if (middle <= right)
+            high = right;
+        else if (middle >= left)
+            low = left;
+        else
+            return;
+    }
+}
+
+/* Bounds a node, and returns the axis along which most of its boxes lie side by side. */
+static int bound_node(const builder *b, size_t low, size_t high, tsl_extent *bounds)
+{
+    int best_axis = 0;
+    double best_abreast = 0;
+    for (int axis = 0; axis < b->boxes->rank; axis++) {
+        int64_t start = INT64_MAX;
+        int64_t end = 0;
+        double total_length = 1;
+        for (size_t i = low; i < high; i++) {
+            tsl_extent extent = tsli_boxes_at(b->boxes, b->items[i].index)[axis];
+            start = TSLI_MIN(start, extent.start);
+            end = TSLI_MAX(end, extent.start + extent.length);
+            total_length += (double)extent.length;
+        }
+        bounds[axis] = (tsl_extent){start, end - start, true};
+        double abreast = (double)(end - start) / total_length;
+        if (abreast > best_abreast) {
+            best_abreast = abreast;
+            best_axis = axis;
+        }
+    }
+    return best_axis;
+}
+
+static void build_node(builder *b, size_t node, size_t low, size_t high)
+{
+    int axis = bound_node(b, low, high, b->tree->bounds + node * (size_t)b->boxes->rank);
+    if (high - low <= LEAF_BOXES)
+        return;
+    for (size_t i = low; i < high; i++)
+        b->items[i].start = tsli_boxes_at(b->boxes, b->items[i].index)[axis].start;
+    size_t middle = low + (high - low) / 2;
+    split_at(b, (ptrdiff_t)low, (ptrdiff_t)middle, (ptrdiff_t)high);
+    build_node(b, 2 * node + 1, low, middle);
+    build_node(b, 2 * node + 2, middle, high);
+}
+
+static tsl_status build_tree(tsli_arena *arena, tsli_boxes *boxes, tsl_error *err)
+{
+    size_t leaves = 1;
+    while (leaves * LEAF_BOXES < boxes->count)
+        leaves *= 2;
+    builder b = {.boxes = boxes, .tree = tsli_arena_alloc(arena, sizeof *b.tree)};
+    if (!b.tree)
+        return tsli_no_memory(err);
+    b.tree->order = tsli_arena_items(arena, boxes->count, sizeof(uint32_t));
+    b.tree->bounds = tsli_arena_items(arena, 2 * leaves, (size_t)boxes->rank * sizeof(tsl_extent));
+    b.items =
+        b.tree->order && b.tree->bounds ? tsli_alloc_items(boxes->count, sizeof(keyed)) : NULL;
+    if (!b.items)
+        return tsli_no_memory(err);
+
+    for (size_t i = 0; i < boxes->count; i++)
+        b.items[i].index = (uint32_t)i;
+    build_node(&b, 0, 0, boxes->count);
+    for (size_t i = 0; i < boxes->count; i++)
+        b.tree->order[i] = b.items[i].index;
+    free(b.items);
+    boxes->tree = b.tree;
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_boxes_new(tsli_arena *arena, int rank, const tsl_extent *extents, size_t count,
+                          const tsli_boxes **out, tsl_error *err)
+{
+    static const tsl_extent no_extents[1];
+    *out = NULL;
+    if (count > TSL_MAX_TENSORS)
+        return tsli_fail(err, TSL_ERR_LIMIT, "it has more than %d slices", TSL_MAX_TENSORS);
+    tsli_boxes *boxes = tsli_arena_alloc(arena, sizeof *boxes);
+    if (!boxes)
+        return tsli_no_memory(err);
+    *boxes = (tsli_boxes){rank, count, extents ? extents : no_extents, NULL};
+    tsl_status status =
+        count > LEAF_BOXES && rank > 0 ? build_tree(arena, boxes, err) : TSL_SUCCESS;
+    if (status == TSL_SUCCESS)
+        *out = boxes;
+    return status;
+}
+
+typedef struct search {
+    const tsli_boxes *boxes;
+    const tsli_axis *axes;
+    tsli_box_hit_fn visit;
+    void *context;
+} search;
+
+bool tsli_axes_touch(int rank, const tsli_axis *axes, const tsl_extent *box)
+{
+    for (int axis = 0; axis < rank; axis++) {
+        if (tsli_axis_count_below(&axes[axis], box[axis].start) ==
+            tsli_axis_count_below(&axes[axis], box[axis].start + box[axis].length))
+            return false;
+    }
+    return true;
+}
+
+static bool search_node(const search *s, size_t node, size_t low, size_t high)
+{
+    const struct tsli_box_tree *tree = s->boxes->tree;
+    const int rank = s->boxes->rank;
+    if (tree && !tsli_axes_touch(rank, s->axes, tree->bounds + node * (size_t)rank))
+        return true;
+    if (tree && high - low > LEAF_BOXES) {
+        size_t middle = low + (high - low) / 2;
+        return search_node(s, 2 * node + 1, low, middle) &&
+               search_node(s, 2 * node + 2, middle, high);
+    }
+    for (size_t i = low; i < high; i++) {
+        size_t index = tree ? tree->order[i] : i;
+        if (tsli_axes_touch(rank, s->axes, tsli_boxes_at(s->boxes, index)) &&
+            !s->visit(s->context, index))
+            return false;
+    }
+    return true;
+}
+
+void tsli_boxes_search(const tsli_boxes *boxes, const tsli_axis *axes, tsli_box_hit_fn visit,
+                       void *context)
+{
+    search_node(&(search){boxes, axes, visit, context}, 0, 0, boxes->count);
+}
+
+typedef struct overlap {
+    size_t own;
+    size_t other;
+} overlap;
+
+static bool note_other(void *context, size_t index)
+{
+    overlap *found = context;
+    found->other = index;
+    return index == found->own;
+}
+
+bool tsli_boxes_find_overlap(const tsli_boxes *boxes, size_t index, const tsli_axis *axes,
+                             size_t *other)
+{
+    tsli_axis within[TSL_MAX_RANK];
+    overlap found = {index, index};
+    if (tsli_axes_clip(boxes->rank, axes, tsli_boxes_at(boxes, index), within))
+        tsli_boxes_search(boxes, within, note_other, &found);
+    *other = found.other;
+    return found.other != index;
+}
+
+typedef struct collector {
+    tsli_box_list *list;
+    size_t among;
+    tsl_status status;
+    tsl_error *err;
+} collector;
+
+static bool collect(void *context, size_t index)
+{
+    collector *c = context;
+    if (index < c->among)
+        c->status = tsli_box_list_add(c->list, index, c->err);
+    return c->status == TSL_SUCCESS;
+}
+
+tsl_status tsli_box_list_add(tsli_box_list *list, size_t index, tsl_error *err)
+{
+    tsl_status status =
+        tsli_grow(&list->indices, &list->capacity, list->count + 1, sizeof *list->indices, err);
+    if (status == TSL_SUCCESS)
+        list->indices[list->count++] = index;
+    return status;
+}
+
+static int compare_indices(const void *a, const void *b)
+{
+    return TSLI_COMPARE(*(const size_t *)a, *(const size_t *)b);
+}
+
+tsl_status tsli_boxes_collect(const tsli_boxes *boxes, size_t among, const tsli_axis *axes,
+                              tsli_box_list *list, tsl_error *err)
+{
+    collector c = {list, among, TSL_SUCCESS, err};
+    list->count = 0;
+    tsli_boxes_search(boxes, axes, collect, &c);
+    if (list->count > 1)
+        qsort(list->indices, list->count, sizeof *list->indices, compare_indices);
+    return c.status;
+}

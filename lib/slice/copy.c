@@ -1,0 +1,188 @@
+/* The strided copy engine. It reduces a copy to the fewest loops, then picks the innermost. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/checked.h"
+#include "slice/gather.h"
+#include "slice/layout.h"
+
+enum { CACHE_LINE = 64, TILE = 32, LEAST_TO_GATHER = 64 };
+
+typedef struct loop {
+    tsli_axis to;
+    tsli_axis from;
+} loop;
+
+typedef struct plan {
+    int depth;
+    size_t run; /* Bytes that are contiguous on both sides. */
+    bool tiled; /* The last two loops are a transposition. */
+    bool gathers;
+    tsli_gather gather;
+    loop loops[TSL_MAX_RANK];
+} plan;
+
+/* With a constant size, each of these becomes a load and a store. */
+static inline __attribute__((always_inline)) void copy_runs(char *to, const char *from,
+                                                            const loop *line, size_t run)
+{
+    const tsli_axis out = line->to;
+    const tsli_axis in = line->from;
+    if (out.table || in.table) {
+        for (int64_t k = 0; k < out.count; k++)
+            memcpy(to + tsli_axis_at(&out, k), from + tsli_axis_at(&in, k), run);
+        return;
+    }
+    to += out.start;
+    from += in.start;
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < out.count; k++)
+        memcpy(to + k * out.step, from + k * in.step, run);
+}
+
+static void copy_line(char *to, const char *from, const loop *line, size_t run)
+{
+    switch (run) {
+    case 1:
+        copy_runs(to, from, line, 1);
+        break;
+    case 2:
+        copy_runs(to, from, line, 2);
+        break;
+    case 4:
+        copy_runs(to, from, line, 4);
+        break;
+    case 8:
+        copy_runs(to, from, line, 8);
+        break;
+    case 16:
+        copy_runs(to, from, line, 16);
+        break;
+    default:
+        copy_runs(to, from, line, run);
+    }
+}
+
+static loop part_of(const loop *whole, int64_t first, int64_t most)
+{
+    int64_t count = TSLI_MIN(most, whole->to.count - first);
+    return (loop){tsli_axis_part(&whole->to, first, count),
+                  tsli_axis_part(&whole->from, first, count)};
+}
+
+/* Narrow strips, so that the cache lines of both sides are used up before they are evicted. */
+static void copy_tiles(char *to, const char *from, const loop *rows, const loop *columns,
+                       size_t run)
+{
+    for (int64_t top = 0; top < rows->to.count; top += TILE) {
+        loop strip = part_of(rows, top, TILE);
+        for (int64_t left = 0; left < columns->to.count; left += TILE) {
+            loop line = part_of(columns, left, TILE);
+            for (int64_t k = 0; k < strip.to.count; k++)
+                copy_line(to + tsli_axis_at(&strip.to, k), from + tsli_axis_at(&strip.from, k),
+                          &line, run);
+        }
+    }
+}
+
+static void run_loops(const plan *p, int level, char *to, const char *from)
+{
+    const loop *current = &p->loops[level];
+    if (p->tiled && level == p->depth - 2) {
+        copy_tiles(to, from, current, current + 1, p->run);
+    } else if (level < p->depth - 1) {
+        for (int64_t k = 0; k < current->to.count; k++)
+            run_loops(p, level + 1, to + tsli_axis_at(&current->to, k),
+                      from + tsli_axis_at(&current->from, k));
+    } else if (p->gathers) {
+        int64_t done = tsli_gather_run(&p->gather, to + current->to.start,
+                                       from + current->from.start, current->to.count);
+        loop rest = part_of(current, done, INT64_MAX);
+        copy_line(to, from, &rest, p->run);
+    } else {
+        copy_line(to, from, current, p->run);
+    }
+}
+
+static bool continues(const tsli_axis *outer, const tsli_axis *inner)
+{
+    int64_t span;
+    return !outer->table && !inner->table &&
+           !tsli_mul_overflows(inner->step, inner->count, &span) && span == outer->step;
+}
+
+static void add_loop(plan *p, const tsli_axis *to, const tsli_axis *from)
+{
+    loop *outer = p->depth > 0 ? &p->loops[p->depth - 1] : NULL;
+    if (outer && continues(&outer->to, to) && continues(&outer->from, from)) {
+        int64_t count = outer->to.count * to->count;
+        outer->to = (tsli_axis){count, outer->to.start + to->start, to->step, NULL};
+        outer->from = (tsli_axis){count, outer->from.start + from->start, from->step, NULL};
+    } else {
+        p->loops[p->depth++] = (loop){*to, *from};
+    }
+}
+
+static void choose_inner_loops(plan *p)
+{
+    const loop *inner = &p->loops[p->depth - 1];
+    if (!inner->to.table && !inner->from.table && inner->to.step == (int64_t)p->run &&
+        inner->to.count >= LEAST_TO_GATHER)
+        p->gathers = tsli_gather_plan((int64_t)p->run, inner->from.step, &p->gather);
+
+    if (p->run >= CACHE_LINE || llabs(inner->from.step) < CACHE_LINE)
+        return;
+    for (int level = 0; level < p->depth - 1 && !p->tiled; level++) {
+        if (!p->loops[level].from.table && llabs(p->loops[level].from.step) < CACHE_LINE) {
+            loop nearest = p->loops[level];
+            p->loops[level] = p->loops[p->depth - 2];
+            p->loops[p->depth - 2] = nearest;
+            p->tiled = true;
+        }
+    }
+}
+
+void tsli_layout_copy(const tsli_layout *to, const tsli_layout *from, size_t width)
+{
+    if (tsli_axes_count(to->rank, to->axes) == 0)
+        return;
+    plan p;
+    p.depth = 0;
+    p.run = width;
+    p.tiled = p.gathers = false;
+    char *out = to->data;
+    const char *in = from->data;
+    for (int axis = 0; axis < to->rank; axis++) {
+        if (to->axes[axis].count > 1) {
+            add_loop(&p, &to->axes[axis], &from->axes[axis]);
+        } else {
+            out += tsli_axis_at(&to->axes[axis], 0);
+            in += tsli_axis_at(&from->axes[axis], 0);
+        }
+    }
+
+    const loop *inner = p.depth > 0 ? &p.loops[p.depth - 1] : NULL;
+    if (inner && !inner->to.table && !inner->from.table && inner->to.step == (int64_t)width &&
+        inner->from.step == (int64_t)width) {
+        out += inner->to.start;
+        in += inner->from.start;
+        p.run *= (size_t)inner->to.count;
+        p.depth--;
+    }
+    if (p.depth == 0) {
+        memcpy(out, in, p.run);
+        return;
+    }
+    choose_inner_loops(&p);
+    run_loops(&p, 0, out, in);
+}
+
+void tsli_layout_fill(const tsli_layout *to, const void *value, size_t width)
+{
+    tsli_layout repeated;
+    repeated.data = (char *)value; /* Only read. */
+    repeated.rank = to->rank;
+    for (int axis = 0; axis < to->rank; axis++)
+        repeated.axes[axis] = (tsli_axis){to->axes[axis].count, 0, 0, NULL};
+    tsli_layout_copy(to, &repeated, width);
+}
