@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fail unless includes point one way: down the layers of lib/, and from outside to the public API."""
+"""Fail unless includes point down the layers of lib/, and from outside only to the public API."""
 
 import re
 import sys

@@ -1,0 +1,20 @@
+# Built by scripts/bench. Its baselines call ISA-L themselves.
+EXTRA_PROGRAMS += bench/driver
+bench_driver_SOURCES = \
+	bench/baseline.c \
+	bench/driver.c \
+	bench/driver.h \
+	bench/generate.c \
+	bench/library.c
+bench_driver_LDADD = libtensorslice.la $(ISAL_LIBS) $(ZLIB_LIBS)
+bench_driver_LDFLAGS = -no-install
+
+CLEANFILES += bench/driver
+EXTRA_DIST += \
+	bench/cases.py \
+	bench/contenders.py \
+	bench/growth.py \
+	bench/inputs.py \
+	bench/measure.py \
+	bench/report.py \
+	bench/run.py

@@ -1,0 +1,219 @@
+/* Work done through the library, with its default options. Reads are timed from before the open
+ * until the reader is freed; as for the peers, releasing the result is left out. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "driver.h"
+
+static tsl_reader *open_input(const bench_trial *trial, bool map)
+{
+    tsl_open_options options = {.struct_size = sizeof options, .map = map};
+    tsl_reader *reader = NULL;
+    must(tsl_reader_open(trial->path, &options, &reader, &why));
+    return reader;
+}
+
+static void digest_and_free(bench_trial *trial, tsl_array *array)
+{
+    digest(trial, tsl_array_data(array),
+           (size_t)tsl_array_size(array) * tsl_dtype_size(tsl_array_dtype(array)));
+    tsl_array_free(array);
+}
+
+static void load(bench_trial *trial)
+{
+    start_clock(trial);
+    tsl_reader *reader = open_input(trial, false);
+    size_t count = tsl_reader_tensor_count(reader);
+    tsl_request *requests = calloc(count, sizeof *requests);
+    must_os(requests, "calloc");
+    for (size_t i = 0; i < count; i++)
+        requests[i] =
+            (tsl_request){.struct_size = sizeof *requests, .tensor = tsl_reader_tensor(reader, i)};
+    must(tsl_reader_read_batch(reader, requests, count, &why));
+    tsl_reader_free(reader);
+    stop_clock(trial);
+
+    for (size_t i = 0; i < count; i++) {
+        must_os(requests[i].checked, "a checksum was skipped");
+        digest_and_free(trial, requests[i].array);
+    }
+    free(requests);
+}
+
+static void verify(bench_trial *trial)
+{
+    tsl_verify_summary summary = {.struct_size = sizeof summary};
+    start_clock(trial);
+    tsl_reader *reader = open_input(trial, false);
+    must(tsl_reader_verify(reader, NULL, NULL, &summary, &why));
+    tsl_reader_free(reader);
+    stop_clock(trial);
+    must_os(summary.pieces > 0 && summary.unchecked_pieces == 0, "a checksum was skipped");
+}
+
+static void read_selection(bench_trial *trial, const tsl_selector *selectors, size_t count,
+                           bool map)
+{
+    tsl_slice *slice = NULL;
+    tsl_array *array = NULL;
+    start_clock(trial);
+    tsl_reader *reader = open_input(trial, map);
+    must(tsl_slice_new(selectors, count, &slice, &why));
+    must(tsl_reader_read(reader, "matrix", slice, &array, &why));
+    if (map) {
+        /* A view has touched nothing yet, and the peers all deliver a dense array. */
+        tsl_array *view = array;
+        must(tsl_array_to_dense(view, &array, &why));
+        tsl_array_free(view);
+    }
+    tsl_slice_free(slice);
+    tsl_reader_free(reader);
+    stop_clock(trial);
+    digest_and_free(trial, array);
+}
+
+static void rows(bench_trial *trial)
+{
+    tsl_selector range = {.kind = TSL_SELECT_EXTENT, .start = trial->size / 2, .count = ROWS_READ};
+    read_selection(trial, &range, 1, false);
+}
+
+static const tsl_selector first_columns[] = {{.kind = TSL_SELECT_ALL},
+                                             {.kind = TSL_SELECT_EXTENT, .count = FIRST_COLUMNS}};
+
+static void columns(bench_trial *trial)
+{
+    read_selection(trial, first_columns, 2, false);
+}
+
+static void columns_mapped(bench_trial *trial)
+{
+    read_selection(trial, first_columns, 2, true);
+}
+
+static void gather(bench_trial *trial)
+{
+    static int64_t ids[ROWS_GATHERED];
+    for (int64_t i = 0; i < ROWS_GATHERED; i++)
+        ids[i] = scattered(i, trial->size);
+    tsl_selector list = {.kind = TSL_SELECT_IDS, .count = ROWS_GATHERED, .ids = ids};
+    read_selection(trial, &list, 1, false);
+}
+
+/* Its result is each name, followed by its first dimension. */
+static void list(bench_trial *trial)
+{
+    start_clock(trial);
+    tsl_reader *reader = open_input(trial, false);
+    for (size_t i = 0; i < tsl_reader_tensor_count(reader); i++) {
+        const tsl_tensor *tensor = tsl_reader_tensor(reader, i);
+        tsl_string name = tsl_tensor_name(tensor);
+        digest(trial, name.data, name.size);
+        digest(trial, tsl_tensor_shape(tensor), sizeof(int64_t));
+    }
+    tsl_reader_free(reader);
+    stop_clock(trial);
+}
+
+static void write_model(bench_trial *trial)
+{
+    const int64_t shape[] = {trial->size / TENSORS, COLUMNS};
+    size_t count = (size_t)shape[0] * COLUMNS;
+    float *values = new_elements(count * TENSORS);
+    tsl_write_options options = {.struct_size = sizeof options, .no_sync = true};
+    tsl_writer *writer = NULL;
+
+    start_clock(trial);
+    must(tsl_writer_open(trial->path, &options, &writer, &why));
+    for (size_t i = 0; i < TENSORS; i++) {
+        char name[16];
+        tsl_array *array = NULL;
+        snprintf(name, sizeof name, "layer%02zu", i);
+        must(tsl_array_wrap(TSL_DTYPE_FLOAT32, 2, shape, values + i * count, count * sizeof *values,
+                            NULL, NULL, &array, &why));
+        must(tsl_writer_add(writer, name, array, &why));
+        tsl_array_free(array);
+    }
+    must(tsl_writer_commit(writer, &why));
+    tsl_writer_free(writer);
+    stop_clock(trial);
+    munmap(values, count * TENSORS * sizeof *values);
+}
+
+static tsl_array *view_of(const tsl_array *array, const char *index)
+{
+    tsl_slice *slice = NULL;
+    tsl_array *view = NULL;
+    must(tsl_slice_parse(index, &slice, &why));
+    must(tsl_array_view(array, slice, &view, &why));
+    tsl_slice_free(slice);
+    return view;
+}
+
+/* Copies a view of a matrix into memory that has been touched. The "path" is the view's index. */
+static void copy_view(bench_trial *trial)
+{
+    const int64_t shape[] = {trial->size, COLUMNS};
+    size_t size = (size_t)trial->size * ROW_BYTES;
+    float *source = new_elements(size / sizeof(float));
+    float *target = new_elements(size / sizeof(float));
+    tsl_array *array = NULL;
+    must(tsl_array_wrap(TSL_DTYPE_FLOAT32, 2, shape, source, size, NULL, NULL, &array, &why));
+
+    start_clock(trial);
+    tsl_array *view = view_of(array, trial->path);
+    must(tsl_array_copy_to(view, target, size, &why));
+    stop_clock(trial);
+
+    digest(trial, target, (size_t)tsl_array_size(view) * sizeof(float));
+    tsl_array_free(view);
+    tsl_array_free(array);
+    munmap(source, size);
+    munmap(target, size);
+}
+
+/* Takes every other row of a [10^9, 10^9] matrix with `size` entries, entry i being in row 7 i. */
+static void slice_sparse(bench_trial *trial)
+{
+    const int64_t shape[] = {1000000000, 1000000000};
+    size_t count = (size_t)trial->size;
+    float *values = new_elements(count);
+    int64_t *indices = huge_pages(2 * count * sizeof *indices);
+    for (int64_t i = 0; i < trial->size; i++) {
+        indices[2 * i] = 7 * i;
+        indices[2 * i + 1] = scattered(i, shape[1]);
+    }
+    tsl_array *array = NULL;
+    must(tsl_sparse_new(2, shape, (tsl_span){TSL_DTYPE_INT64, indices, 2 * count},
+                        (tsl_span){TSL_DTYPE_FLOAT32, values, count}, NULL, &array, &why));
+    munmap(indices, 2 * count * sizeof *indices);
+    munmap(values, count * sizeof *values);
+
+    tsl_array *kept_indices = NULL;
+    tsl_array *kept_values = NULL;
+    start_clock(trial);
+    tsl_array *view = view_of(array, "::2, ::-1");
+    must(tsl_sparse_entries(view, &kept_indices, &kept_values, &why));
+    stop_clock(trial);
+
+    digest_and_free(trial, kept_values);
+    tsl_array_free(kept_indices);
+    tsl_array_free(view);
+    tsl_array_free(array);
+}
+
+const bench_work library_work[] = {
+    {"load", load},
+    {"verify", verify},
+    {"rows", rows},
+    {"columns", columns},
+    {"columns-mapped", columns_mapped},
+    {"gather", gather},
+    {"list", list},
+    {"write", write_model},
+    {"copy-view", copy_view},
+    {"slice-sparse", slice_sparse},
+    {NULL, NULL},
+};

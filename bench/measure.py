@@ -1,0 +1,110 @@
+"""What a benchmark case is, and how one is measured."""
+
+import os
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+MIB = 1 << 20
+
+
+class Outcome(NamedTuple):
+    """What one untimed run shows."""
+
+    crc: int
+    peak_mib: float = 0
+    read_mib: float = 0
+
+
+class Contender(Protocol):
+    def check(self) -> Outcome: ...
+
+    def time(self, repeats: int) -> list[float]: ...
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A contender, and the CRC-32 that its result must have, if it has a result."""
+
+    contender: Contender
+    crc: int | None
+    timed: bool = True
+    slow: bool = False  # One run is sample enough, whatever the case repeats.
+
+
+class Target(NamedTuple):
+    """`faster` and `within` compare the time of `who` with that of `other`; the rest are in MiB."""
+
+    who: str
+    kind: Literal["faster", "within", "peak", "reads"]
+    bound: float
+    other: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    entries: dict[str, Entry]
+    targets: Sequence[Target] = ()
+    repeats: int = 1  # Runs in a row for each sample, where one is too short to time.
+    before_run: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    target: Target
+    value: float
+    met: bool
+
+
+@dataclass
+class Result:
+    title: str
+    samples: dict[str, list[float]] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    verdicts: list[Verdict] = field(default_factory=list)
+
+
+def evict(files: Sequence[Path]) -> None:
+    """Drop files from the page cache, which unlike drop_caches needs no privilege."""
+    for path in files:
+        with path.open("rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def judge(target: Target, seconds: dict[str, float], outcome: Outcome) -> Verdict:
+    if target.kind == "faster":
+        value = seconds[target.other] / seconds[target.who]
+        return Verdict(target, value, value >= target.bound)
+    if target.kind == "within":
+        value = seconds[target.who] / seconds[target.other]
+    else:
+        value = outcome.peak_mib if target.kind == "peak" else outcome.read_mib
+    return Verdict(target, value, value <= target.bound)
+
+
+def measure(case: Case, rounds: int) -> Result:
+    """Check each result, which also warms the cache, then time the contenders in turns.
+
+    Taking turns spreads a noisy machine's slow spells over all of them.
+    """
+    outcomes = {}
+    for name, entry in case.entries.items():
+        case.before_run()
+        outcomes[name] = entry.contender.check()
+        if entry.crc not in (None, outcomes[name].crc):
+            raise SystemExit(f"{case.title}: {name} gave wrong values")
+
+    result = Result(case.title)
+    for _ in range(rounds):
+        for name, entry in case.entries.items():
+            if entry.timed:
+                case.before_run()
+                sample = statistics.median(entry.contender.time(1 if entry.slow else case.repeats))
+                result.samples.setdefault(name, []).append(sample)
+    result.seconds = {name: statistics.median(times) for name, times in result.samples.items()}
+    result.verdicts = [judge(t, result.seconds, outcomes[t.who]) for t in case.targets]
+    return result
