@@ -26,6 +26,12 @@ tsl_status tsli_entry_check(int rank, const int64_t *shape, const int64_t *index
     return TSL_SUCCESS;
 }
 
+tsl_status tsli_entry_repeated(int rank, const int64_t *index, tsl_error *err)
+{
+    return tsli_fail(err, TSL_ERR_CONFLICT, "two entries have the coordinates %s",
+                     tsli_shape_phrase(rank, index).text);
+}
+
 static size_t index_bytes(const tsli_entries *entries)
 {
     return (size_t)entries->rank * sizeof(int64_t);
@@ -125,8 +131,7 @@ static tsl_status sort(tsli_entries *entries, tsl_error *err)
 
     size_t repeated = first_out_of_order(entries);
     if (status == TSL_SUCCESS && repeated < count)
-        return tsli_fail(err, TSL_ERR_CONFLICT, "two entries have the coordinates %s",
-                         tsli_shape_phrase(entries->rank, index_at(entries, repeated)).text);
+        return tsli_entry_repeated(entries->rank, index_at(entries, repeated), err);
     return status;
 }
 

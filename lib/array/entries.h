@@ -24,6 +24,9 @@ int tsli_index_compare(int rank, const int64_t *a, const int64_t *b);
 /* Fails with TSL_ERR_RANGE unless an entry's coordinates lie in the shape. */
 tsl_status tsli_entry_check(int rank, const int64_t *shape, const int64_t *index, tsl_error *err);
 
+/* Fails with TSL_ERR_CONFLICT, for coordinates that were met twice. */
+tsl_status tsli_entry_repeated(int rank, const int64_t *index, tsl_error *err);
+
 /* Makes room for `count` entries in all. Optional. */
 tsl_status tsli_entries_reserve(tsli_entries *entries, uint64_t count, tsl_error *err);
 
