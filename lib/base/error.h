@@ -16,7 +16,7 @@ void tsli_error_set_errno(tsl_error *err, tsl_status status, int code, const cha
 /* These are macros so that compilers and analyzers see which status comes back. */
 
 /* Records a failure and yields its status. Unprintable bytes in the message are escaped. */
-#define tsli_fail(err, status, ...) (tsli_error_set(err, status, __VA_ARGS__), (status))
+#define tsli_fail(err, status, ...) (tsli_error_set(err, status, __VA_ARGS__), (tsl_status)(status))
 
 /* Yields the variable `status`, having put "context: " before the message if it is a failure. */
 #define tsli_add_context(err, status, ...) \
@@ -25,9 +25,9 @@ void tsli_error_set_errno(tsl_error *err, tsl_status status, int code, const cha
 
 /* "cannot <action> <path>: <strerror>" */
 #define tsli_fail_errno(err, status, code, action, path) \
-    (tsli_error_set_errno(err, status, code, action, path), (status))
+    (tsli_error_set_errno(err, status, code, action, path), (tsl_status)(status))
 
-#define tsli_no_memory(err) ((tsl_status)tsli_fail(err, TSL_ERR_NO_MEMORY, "out of memory"))
+#define tsli_no_memory(err) tsli_fail(err, TSL_ERR_NO_MEMORY, "out of memory")
 #define tsli_null_argument(err) tsli_fail(err, TSL_ERR_ARGUMENT, "%s: NULL argument", __func__)
 
 /* Hands a failure recorded elsewhere, as on another thread, to the caller. */

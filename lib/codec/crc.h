@@ -13,6 +13,20 @@ uint32_t tsli_crc(tsli_crc_kind kind, uint32_t crc, const void *data, size_t siz
 uint32_t tsli_crc_combine(tsli_crc_kind kind, uint32_t first, uint32_t second,
                           uint64_t second_size);
 
+/* Every comparison of CRCs goes through here, so that a fuzzer can reach the parsers behind them.
+ */
+static inline bool tsli_crc_matches(uint32_t computed, uint32_t stored)
+{
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    return computed == stored || stored != 0;
+#else
+    return computed == stored;
+#endif
+}
+
+/* The table-driven CRC32C that stands in where ISA-L is missing. */
+uint32_t tsli_crc32c_portable(uint32_t crc, const void *data, size_t size);
+
 /* TensorFlow stores every CRC masked, so that a CRC of bytes that hold CRCs stays strong. */
 #define TSLI_CRC_MASK_DELTA 0xa282ead8U
 

@@ -1,7 +1,18 @@
 libinternal_la_SOURCES += \
+	lib/codec/crc.c \
 	lib/codec/crc.h \
+	lib/codec/messages.c \
 	lib/codec/messages.h \
+	lib/codec/segment.c \
 	lib/codec/segment.h \
+	lib/codec/slice_key.c \
 	lib/codec/slice_key.h \
+	lib/codec/stream.c \
 	lib/codec/stream.h \
+	lib/codec/table.c \
+	lib/codec/table.h \
+	lib/codec/table_format.h \
+	lib/codec/tf_dtype.c \
+	lib/codec/unpack.c \
+	lib/codec/unpack.h \
 	lib/codec/varint.h

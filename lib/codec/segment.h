@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/listener.h"
 #include "codec/crc.h"
 #include "io/source.h"
 
@@ -44,6 +45,13 @@ tsl_status tsli_check_advance(tsli_check *check, tsli_segment *segment, uint64_t
 
 /* Reads the rest of a check that began at 0, and compares. */
 tsl_status tsli_check_finish(tsli_check *check, tsli_segment *segment, tsl_error *err);
+
+/* The same for a rest that may be large. `progress` may be NULL. */
+tsl_status tsli_check_finish_threaded(tsli_check *check, tsli_segment *segment, int threads,
+                                      tsli_progress *progress, tsl_error *err);
+
+/* Appends a check that began where this one stands. */
+void tsli_check_join(tsli_check *check, const tsli_segment *segment, const tsli_check *next);
 
 /* Marks the segment verified, or fails with TSL_ERR_CORRUPT. */
 tsl_status tsli_segment_compare(tsli_segment *segment, uint32_t crc, tsl_error *err);

@@ -10,7 +10,8 @@
 typedef struct tsli_stream {
     const uint8_t *at; /* Bytes at hand. A decoder may consume them by advancing `at`. */
     const uint8_t *end;
-    uint64_t end_offset; /* That of `end` in the segment. */
+    uint64_t end_offset;  /* That of `end` in the segment. */
+    const uint8_t *start; /* Of the bytes at hand, consumed or not. */
     tsli_segment *segment;
     bool checking;
     tsli_check check;
@@ -52,7 +53,8 @@ tsl_status tsli_stream_skip(tsli_stream *stream, uint64_t size, tsl_error *err);
 /* Reads a protobuf field's tag. For a bytes field `value` is its size; otherwise its value. */
 tsl_status tsli_stream_field(tsli_stream *stream, uint64_t *tag, uint64_t *value, tsl_error *err);
 
-/* If checking: goes to the end, and fails unless the CRC and the decoded size are as declared. */
+/* If checking: reads whatever is left, and fails unless the CRC and the decoded size are as
+ * declared. */
 tsl_status tsli_stream_finish(tsli_stream *stream, tsl_error *err);
 
 #endif

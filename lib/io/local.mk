@@ -1,7 +1,18 @@
 libinternal_la_SOURCES += \
+	lib/io/foreign.c \
+	lib/io/foreign.h \
+	lib/io/listing.c \
+	lib/io/local.c \
+	lib/io/local.h \
+	lib/io/memory_files.c \
+	lib/io/memory_files.h \
+	lib/io/path.c \
 	lib/io/path.h \
+	lib/io/pool.c \
+	lib/io/pool.h \
 	lib/io/sink.c \
 	lib/io/sink.h \
+	lib/io/source.c \
 	lib/io/source.h \
 	lib/io/stage.c \
 	lib/io/stage.h

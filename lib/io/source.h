@@ -11,7 +11,10 @@
 typedef struct tsli_files tsli_files;
 typedef struct tsli_source tsli_source;
 
-/* `storage` is copied; NULL is the file system, which alone can be mapped. */
+/*
+ * `storage` is copied; NULL is the file system, which alone can be mapped.
+ * `max_open` is how many files stay open between reads, and may be 0.
+ */
 tsl_status tsli_files_new(const tsl_storage *storage, int max_open, bool map, tsli_files **out,
                           tsl_error *err);
 
@@ -38,6 +41,12 @@ tsl_status tsli_files_adopt(tsli_files *files, const char *label, int fd, uint64
 /* Makes a source of a buffer's bytes, which it takes. `label` is its path in messages. */
 tsl_status tsli_files_adopt_buffer(tsli_files *files, const char *label, tsli_buffer *bytes,
                                    tsli_source **out, tsl_error *err);
+
+/* Closes a source that will not be read for a while. */
+void tsli_source_rest(tsli_source *source);
+
+/* Returns `status`, having made sure that the message of a failure names the source. */
+tsl_status tsli_source_blame(tsli_source *source, tsl_status status, tsl_error *err);
 
 const char *tsli_source_path(const tsli_source *source);
 uint64_t tsli_source_size(const tsli_source *source);

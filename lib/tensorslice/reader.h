@@ -44,7 +44,8 @@ typedef struct tsl_open_options {
     size_t struct_size;
     tsl_checksums checksums;
     int threads; /**< The most that one call uses. 1 spawns none; 0 is one per core, up to 8. */
-    int max_open_files; /**< 0 is 64. Others are closed, and opened again when needed. */
+    /** How many files stay open between reads: 0 is 64, and -1 none, for thousands of readers. */
+    int max_open_files;
     /** Maps files, for zero-copy arrays and faster strided reads. A file cut short then kills the
      * process. */
     bool map;
@@ -88,7 +89,8 @@ TSL_API tsl_format tsl_reader_format(const tsl_reader *reader);
  */
 TSL_API const char *tsl_reader_path(const tsl_reader *reader);
 
-/** Tells whether two readers have a file in common, however their paths spell it. */
+/** Tells whether two readers read one checkpoint, or a shard of it, however their paths spell it.
+ */
 TSL_API bool tsl_reader_shares_files(const tsl_reader *a, const tsl_reader *b);
 
 /** Returns the number of tensors. A sparse tensor counts as one. */

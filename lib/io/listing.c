@@ -1,0 +1,54 @@
+/* Listing a folder. */
+#include <errno.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "io/memory_files.h"
+
+typedef struct listing {
+    tsli_arena *arena;
+    const char **names;
+    size_t count;
+    size_t capacity;
+} listing;
+
+static int add_name(void *context, const char *name)
+{
+    listing *list = context;
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return 0;
+    const char *copy = tsli_arena_text(list->arena, tsli_string_of(name));
+    if (!copy ||
+        tsli_grow(&list->names, &list->capacity, list->count + 1, sizeof copy, NULL) != TSL_SUCCESS)
+        return ENOMEM;
+    list->names[list->count++] = copy;
+    return 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+tsl_status tsli_files_list(tsli_files *files, const char *folder, tsli_arena *arena,
+                           const char ***names, size_t *count, tsl_error *err)
+{
+    if (!files->storage.list)
+        return tsli_fail(err, TSL_ERR_NOT_FOUND, "cannot search %s: the storage has no list()",
+                         folder);
+    listing list = {.arena = arena};
+    int error = files->in_memory
+                    ? tsli_memory_files_list(files, folder, add_name, &list)
+                    : files->storage.list(files->storage.user, folder, add_name, &list);
+    *names = error == 0 ? tsli_arena_copy(arena, list.names, list.count * sizeof **names) : NULL;
+    *count = list.count;
+    free(list.names);
+    if (error != 0 && error != ENOMEM) {
+        tsl_status status = error == ENOENT || error == ENOTDIR ? TSL_ERR_NOT_FOUND : TSL_ERR_IO;
+        return tsli_fail_errno(err, status, error, "list", folder);
+    }
+    if (!*names)
+        return tsli_no_memory(err);
+    qsort(*names, *count, sizeof **names, compare_names);
+    return TSL_SUCCESS;
+}
