@@ -1,5 +1,6 @@
 #include "ops/comparison.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "array/cast.h"
@@ -14,14 +15,19 @@ enum { BLOCK = 512 };
 void tsli_comparison_start(tsli_comparison *comparison, tsl_dtype a, tsl_dtype b, double rtol,
                            double atol)
 {
-    *comparison = (tsli_comparison){.dtype_a = a,
-                                    .dtype_b = b,
-                                    .rtol = rtol,
-                                    .atol = atol,
-                                    .vectorized = tsli_has_vectors(),
-                                    .first = -1,
-                                    .absolute = {-1, -1},
-                                    .relative = {-1, -1}};
+    tsli_widener_start(&comparison->a, a);
+    tsli_widener_start(&comparison->b, b);
+    comparison->rtol = rtol;
+    comparison->atol = atol;
+    comparison->vectorized = tsli_has_vectors();
+    tsli_comparison_reset(comparison);
+}
+
+void tsli_comparison_reset(tsli_comparison *comparison)
+{
+    comparison->compared = comparison->differing = 0;
+    comparison->first = -1;
+    comparison->absolute = comparison->relative = (tsli_peak){-1, -1};
 }
 
 /* Here and below, `offset` counts from the start of the block being compared. */
@@ -93,14 +99,14 @@ TSLI_AVX static size_t count_ordinary_avx(tsli_comparison *comparison, const dou
 #define count_ordinary_avx(comparison, a, b, offset, count) (offset)
 #endif
 
-/* For dtypes whose every value a double holds. */
+/* For values that doubles hold exactly. */
 static void compare_reals(tsli_comparison *comparison, const void *a, const void *b, size_t count)
 {
     enum { STRETCH = 16 }; /* Pairs taken one by one before vectors are tried again. */
     _Alignas(32) double x[BLOCK];
     _Alignas(32) double y[BLOCK];
-    tsli_cast(comparison->dtype_a, a, TSL_DTYPE_FLOAT64, x, count);
-    tsli_cast(comparison->dtype_b, b, TSL_DTYPE_FLOAT64, y, count);
+    tsli_widen(&comparison->a, a, count, comparison->vectorized, x);
+    tsli_widen(&comparison->b, b, count, comparison->vectorized, y);
     for (size_t i = 0; i < count;) {
         if (comparison->vectorized)
             i = count_ordinary_avx(comparison, x, y, i, count);
@@ -138,8 +144,8 @@ static void compare_exactly(tsli_comparison *comparison, const void *a, const vo
 {
     exact_block x;
     exact_block y;
-    load_exactly(comparison->dtype_a, a, count, &x);
-    load_exactly(comparison->dtype_b, b, count, &y);
+    load_exactly(comparison->a.dtype, a, count, &x);
+    load_exactly(comparison->b.dtype, b, count, &y);
     for (size_t i = 0; i < count; i++) {
         double real = distance_between(x.parts[i][0], y.parts[i][0]);
         if (isfinite(real) && x.rest[i] != y.rest[i])
@@ -159,19 +165,25 @@ static void compare_strings(tsli_comparison *comparison, const tsl_string *a, co
     }
 }
 
-static bool fits_a_double(tsl_dtype dtype)
+static bool fit_doubles(tsl_dtype dtype, const char *values, size_t count)
 {
-    return !tsli_dtype_is_wide_integer(dtype) && tsl_dtype_kind(dtype) != TSL_KIND_COMPLEX;
+    if (!tsli_dtype_is_wide_integer(dtype))
+        return tsl_dtype_kind(dtype) != TSL_KIND_COMPLEX;
+    uint64_t bias = dtype == TSL_DTYPE_INT64 ? UINT64_C(1) << (DBL_MANT_DIG - 1) : 0;
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= tsli_load64(values + i * sizeof bits) + bias;
+    return bits >> DBL_MANT_DIG == 0;
 }
 
 static void compare_block(tsli_comparison *comparison, const void *a, const void *b, size_t count)
 {
-    tsl_dtype dtype = comparison->dtype_a;
-    if (dtype == comparison->dtype_b && memcmp(a, b, count * tsl_dtype_size(dtype)) == 0)
+    tsl_dtype dtype = comparison->a.dtype;
+    if (dtype == comparison->b.dtype && memcmp(a, b, count * tsl_dtype_size(dtype)) == 0)
         return;
     if (tsli_dtype_is_bytes(dtype))
         compare_strings(comparison, a, b, count);
-    else if (fits_a_double(dtype) && fits_a_double(comparison->dtype_b))
+    else if (fit_doubles(dtype, a, count) && fit_doubles(comparison->b.dtype, b, count))
         compare_reals(comparison, a, b, count);
     else
         compare_exactly(comparison, a, b, count);
@@ -179,8 +191,8 @@ static void compare_block(tsli_comparison *comparison, const void *a, const void
 
 void tsli_comparison_add(tsli_comparison *comparison, const void *a, const void *b, size_t count)
 {
-    size_t width_a = tsl_dtype_size(comparison->dtype_a);
-    size_t width_b = tsl_dtype_size(comparison->dtype_b);
+    size_t width_a = tsl_dtype_size(comparison->a.dtype);
+    size_t width_b = tsl_dtype_size(comparison->b.dtype);
     for (size_t done = 0; done < count; done += BLOCK) {
         size_t taken = TSLI_MIN(count - done, BLOCK);
         compare_block(comparison, (const char *)a + done * width_a,

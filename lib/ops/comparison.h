@@ -2,7 +2,7 @@
 #ifndef TSLI_OPS_COMPARISON_H
 #define TSLI_OPS_COMPARISON_H
 
-#include <tensorslice/dtype.h>
+#include "ops/widen.h"
 
 /* The largest of some differences, and the place in the streams where it first came. */
 typedef struct tsli_peak {
@@ -11,8 +11,8 @@ typedef struct tsli_peak {
 } tsli_peak;
 
 typedef struct tsli_comparison {
-    tsl_dtype dtype_a;
-    tsl_dtype dtype_b;
+    tsli_widener a;
+    tsli_widener b;
     double rtol;
     double atol;
     bool vectorized; /* Set if the processor allows; clearing it changes no result. */
@@ -27,6 +27,9 @@ typedef struct tsli_comparison {
 /* The dtypes are equal, or both are numbers or bools. Equality is that of tsl_diff_options. */
 void tsli_comparison_start(tsli_comparison *comparison, tsl_dtype a, tsl_dtype b, double rtol,
                            double atol);
+
+/* Forgets what was compared, for a new pair of streams. */
+void tsli_comparison_reset(tsli_comparison *comparison);
 void tsli_comparison_add(tsli_comparison *comparison, const void *a, const void *b, size_t count);
 
 #endif

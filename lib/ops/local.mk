@@ -7,4 +7,11 @@ libinternal_la_SOURCES += \
 	lib/ops/statistics.h \
 	lib/ops/sums.c \
 	lib/ops/sums.h \
-	lib/ops/vector.h
+	lib/ops/vector.h \
+	lib/ops/widen.c \
+	lib/ops/widen.h
+
+tests_unit_tap_SOURCES += \
+	tests/ops/comparison_test.c \
+	tests/ops/statistics_test.c \
+	tests/ops/widen_test.c

@@ -24,6 +24,7 @@ void tsli_statistics_start(tsli_statistics *statistics, tsl_dtype dtype)
     statistics->wide_min = UINT64_MAX;
     statistics->first_non_finite = -1;
     statistics->waiting = 0;
+    tsli_widener_start(&statistics->widener, dtype);
 }
 
 static tsli_moments merge_moments(tsli_moments a, tsli_moments b)
@@ -151,7 +152,7 @@ static void enqueue(tsli_statistics *statistics, const char *values, size_t coun
     if (tsl_dtype_kind(statistics->dtype) == TSL_KIND_COMPLEX)
         take_magnitudes(statistics->dtype, values, count, room);
     else
-        tsli_cast(statistics->dtype, values, TSL_DTYPE_FLOAT64, room, count);
+        tsli_widen(&statistics->widener, values, count, statistics->vectorized, room);
     if (tsli_dtype_is_wide_integer(statistics->dtype))
         track_wide_extremes(statistics, values, count);
     statistics->waiting += count;

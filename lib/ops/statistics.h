@@ -7,6 +7,8 @@
 
 #include <tensorslice/report.h>
 
+#include "ops/widen.h"
+
 enum { TSLI_STATISTICS_BLOCK = 2048, TSLI_STATISTICS_LEVELS = 64 };
 
 /* It holds the deviation and not its square, which could overflow. */
@@ -31,6 +33,7 @@ typedef struct tsli_statistics {
 
     uint64_t blocks;
     tsli_moments levels[TSLI_STATISTICS_LEVELS]; /* One for each bit set in `blocks`. */
+    tsli_widener widener;
     size_t waiting;
     _Alignas(32) double block[TSLI_STATISTICS_BLOCK];
 } tsli_statistics;

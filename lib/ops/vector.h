@@ -6,13 +6,13 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
-#define TSLI_AVX __attribute__((target("avx")))
+#define TSLI_AVX __attribute__((target("avx2,f16c")))
 #endif
 
 static inline bool tsli_has_vectors(void)
 {
 #ifdef TSLI_AVX
-    return __builtin_cpu_supports("avx");
+    return __builtin_cpu_supports("avx2"); /* No processor has it without F16C. */
 #else
     return false;
 #endif

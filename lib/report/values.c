@@ -7,12 +7,11 @@
 #include "ops/comparison.h"
 #include "report/entries.h"
 
-/* The work on one pair of tensors. It goes stretch by stretch, each with a comparison of its own.
- */
+/* The work on one pair of tensors, which goes stretch by stretch. */
 typedef struct pass {
     const tsl_tensor *const *tensors;
     tsli_scan *scans;
-    tsli_comparison blank;
+    tsli_comparison comparison;
     tsli_findings *findings;
 } pass;
 
@@ -41,16 +40,18 @@ static void keep_largest(tsli_largest *largest, const stretch *where, tsli_peak 
     keep_first(&largest->place, where, peak.place);
 }
 
-/* Each pair that was compared stands for `times` elements. */
-static void record(tsli_findings *findings, const tsli_comparison *comparison, const stretch *where,
-                   uint64_t times)
+/* Ends a stretch. Each pair that was compared stands for `times` elements. */
+static void record(pass *work, const stretch *where, uint64_t times)
 {
+    tsli_findings *findings = work->findings;
+    tsli_comparison *comparison = &work->comparison;
     findings->compared += (uint64_t)comparison->compared * times;
     findings->differing += (uint64_t)comparison->differing * times;
     if (comparison->first >= 0)
         keep_first(&findings->first, where, comparison->first);
     keep_largest(&findings->absolute, where, comparison->absolute);
     keep_largest(&findings->relative, where, comparison->relative);
+    tsli_comparison_reset(comparison);
 }
 
 /* One tensor's stream, and what is left of its latest chunk. */
@@ -75,8 +76,7 @@ static tsl_status refill(side *stream, tsl_error *err)
 
 static tsl_status compare_region(void *context, const tsli_axis *axes, tsl_error *err)
 {
-    const pass *work = context;
-    tsli_comparison comparison = work->blank;
+    pass *work = context;
     side sides[2] = {0};
     tsl_status status = TSL_SUCCESS;
     for (int i = 0; i < 2 && status == TSL_SUCCESS; i++)
@@ -88,13 +88,13 @@ static tsl_status compare_region(void *context, const tsli_axis *axes, tsl_error
         size_t count = TSLI_MIN(sides[0].left, sides[1].left);
         if (status != TSL_SUCCESS || count == 0)
             break;
-        tsli_comparison_add(&comparison, sides[0].next, sides[1].next, count);
+        tsli_comparison_add(&work->comparison, sides[0].next, sides[1].next, count);
         for (int i = 0; i < 2; i++) {
             sides[i].next += count * tsl_dtype_size(work->tensors[i]->dtype);
             sides[i].left -= count;
         }
     }
-    record(work->findings, &comparison, &(stretch){work->tensors[0]->rank, axes, NULL}, 1);
+    record(work, &(stretch){work->tensors[0]->rank, axes, NULL}, 1);
     tsli_chunks_free(sides[0].chunks);
     tsli_chunks_free(sides[1].chunks);
     return status;
@@ -134,34 +134,32 @@ static void gather(const tsli_entries lists[2], size_t next[2], gathered *out)
     }
 }
 
-static void compare_entries(const pass *work, const tsli_entries lists[2])
+static void compare_entries(pass *work, const tsli_entries lists[2])
 {
     size_t next[2] = {0, 0};
     gathered pairs;
     do {
         gather(lists, next, &pairs);
-        tsli_comparison comparison = work->blank;
-        tsli_comparison_add(&comparison, pairs.values[0], pairs.values[1], pairs.count);
-        record(work->findings, &comparison, &(stretch){lists->rank, NULL, pairs.at}, 1);
+        tsli_comparison_add(&work->comparison, pairs.values[0], pairs.values[1], pairs.count);
+        record(work, &(stretch){lists->rank, NULL, pairs.at}, 1);
     } while (pairs.count == GATHERED);
 }
 
 /* After the entries: one comparison stands for every other element. */
-static tsl_status compare_defaults(const pass *work, const tsli_entries lists[2], tsl_error *err)
+static tsl_status compare_defaults(pass *work, const tsli_entries lists[2], tsl_error *err)
 {
     tsli_place first;
     tsl_status status = tsli_entries_first_default(work->tensors[0], lists, 2, &first, err);
     if (status != TSL_SUCCESS || !first.found)
         return status;
-    tsli_comparison comparison = work->blank;
-    tsli_comparison_add(&comparison, lists[0].default_value, lists[1].default_value, 1);
+    tsli_comparison_add(&work->comparison, lists[0].default_value, lists[1].default_value, 1);
     const int64_t *at = first.at;
-    record(work->findings, &comparison, &(stretch){lists->rank, NULL, &at},
+    record(work, &(stretch){lists->rank, NULL, &at},
            (uint64_t)tsli_tensor_held_count(work->tensors[0]) - work->findings->compared);
     return TSL_SUCCESS;
 }
 
-static tsl_status compare_sparse(const pass *work, tsl_error *err)
+static tsl_status compare_sparse(pass *work, tsl_error *err)
 {
     tsli_entries lists[2] = {0};
     tsl_status status = TSL_SUCCESS;
@@ -180,7 +178,7 @@ tsl_status tsli_values_compare(const tsl_tensor *const tensors[2], tsli_scan sca
                                const tsl_diff_options *options, tsli_findings *out, tsl_error *err)
 {
     pass work = {.tensors = tensors, .scans = scans, .findings = out};
-    tsli_comparison_start(&work.blank, tensors[0]->dtype, tensors[1]->dtype, options->rtol,
+    tsli_comparison_start(&work.comparison, tensors[0]->dtype, tensors[1]->dtype, options->rtol,
                           options->atol);
     if (tensors[0]->sparse && tensors[1]->sparse)
         return compare_sparse(&work, err);
