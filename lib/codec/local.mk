@@ -12,6 +12,8 @@ libinternal_la_SOURCES += \
 	lib/codec/table.c \
 	lib/codec/table.h \
 	lib/codec/table_format.h \
+	lib/codec/table_writer.c \
+	lib/codec/table_writer.h \
 	lib/codec/tf_dtype.c \
 	lib/codec/unpack.c \
 	lib/codec/unpack.h \

@@ -158,6 +158,12 @@ tsl_status tsli_sink_read_at(tsli_sink *sink, uint64_t offset, void *data, size_
     return status;
 }
 
+tsl_status tsli_sink_flush(tsli_sink *sink, const char **path, tsl_error *err)
+{
+    *path = sink->path;
+    return sink->slot ? flush(sink->slot, err) : TSL_SUCCESS;
+}
+
 uint64_t tsli_sink_size(const tsli_sink *sink)
 {
     return sink->size;

@@ -36,6 +36,12 @@ tsl_status tsli_stage_publish(tsli_stage *stage, tsli_sink *sink, const char *pa
  */
 tsl_status tsli_stage_place(tsli_stage *stage, tsli_sink *sink, const char *path, tsl_error *err);
 
+/* Moves a file out of the way. Unless a publish follows, freeing the stage puts it back. */
+tsl_status tsli_stage_withdraw(tsli_stage *stage, const char *path, tsl_error *err);
+
+/* Makes what was placed and withdrawn final, as a publish does. */
+void tsli_stage_keep(tsli_stage *stage);
+
 /* Unlinks a file in the output's folder; one that is not there is fine. */
 tsl_status tsli_stage_remove(tsli_stage *stage, const char *path, tsl_error *err);
 
@@ -52,9 +58,8 @@ tsl_status tsli_sink_write_at(tsli_sink *sink, uint64_t offset, const void *data
 /* Announces a range that will be written, which makes that faster and finds a full disk early. */
 tsl_status tsli_sink_reserve(tsli_sink *sink, uint64_t offset, uint64_t size, tsl_error *err);
 
-/* Reads back bytes that were written. */
-tsl_status tsli_sink_read_at(tsli_sink *sink, uint64_t offset, void *data, size_t size,
-                             tsl_error *err);
+/* Gives a path at which all that was written so far can be read back. */
+tsl_status tsli_sink_flush(tsli_sink *sink, const char **path, tsl_error *err);
 
 /* Just past the last byte written. */
 uint64_t tsli_sink_size(const tsli_sink *sink);

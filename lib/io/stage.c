@@ -93,8 +93,12 @@ void tsli_stage_free(tsli_stage *stage)
         free(stage->slots[i].run);
     }
     for (const tsli_sink *sink = stage->newest; sink; sink = sink->older) {
-        if (sink->created && !sink->published)
+        if (sink->created && !sink->published && !sink->home)
             unlink(sink->path);
+    }
+    for (const tsli_sink *sink = stage->pending; sink; sink = sink->pending_before) {
+        if (sink->home)
+            (void)rename(sink->path, sink->home);
     }
     for (const new_folder *folder = stage->new_folders; folder; folder = folder->outer)
         rmdir(folder->path); /* One that holds the output stays. */
@@ -178,16 +182,40 @@ tsl_status tsli_stage_place(tsli_stage *stage, tsli_sink *sink, const char *path
     if (sink->foreign)
         unlink(sink->path);
     sink->path = kept;
-    sink->placed_before = stage->placed;
-    stage->placed = sink;
+    sink->pending_before = stage->pending;
+    stage->pending = sink;
     return TSL_SUCCESS;
+}
+
+tsl_status tsli_stage_withdraw(tsli_stage *stage, const char *path, tsl_error *err)
+{
+    tsli_sink *sink;
+    const char *home = tsli_arena_text(&stage->arena, tsli_string_of(path));
+    tsl_status status = home ? name_sink(stage, &sink, err) : tsli_no_memory(err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (rename(path, sink->path) != 0)
+        return tsli_fail_errno(err, TSL_ERR_IO, errno, "replace", path);
+    sink->created = true;
+    sink->home = home;
+    sink->pending_before = stage->pending;
+    stage->pending = sink;
+    return TSL_SUCCESS;
+}
+
+void tsli_stage_keep(tsli_stage *stage)
+{
+    for (; stage->pending; stage->pending = stage->pending->pending_before) {
+        stage->pending->published = !stage->pending->home;
+        stage->pending->home = NULL;
+    }
 }
 
 tsl_status tsli_stage_publish(tsli_stage *stage, tsli_sink *sink, const char *path, tsl_error *err)
 {
     tsl_status status = tsli_stage_place(stage, sink, path, err);
-    for (; status == TSL_SUCCESS && stage->placed; stage->placed = stage->placed->placed_before)
-        stage->placed->published = true;
+    if (status == TSL_SUCCESS)
+        tsli_stage_keep(stage);
     return status;
 }
 

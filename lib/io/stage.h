@@ -20,13 +20,14 @@ struct tsli_sink {
     tsli_stage *stage;
     tsli_sink *older;
     const char *path; /* Where the file is now. */
+    const char *home; /* For a withdrawn file: where it goes back to. */
     tsli_sink_slot *slot;
     uint64_t size;
     bool foreign; /* A link to a file that the stage did not write. */
     bool created;
     bool closed;
     bool published;
-    tsli_sink *placed_before;
+    tsli_sink *pending_before;
 };
 
 struct tsli_stage {
@@ -37,11 +38,14 @@ struct tsli_stage {
     uint64_t token; /* Sets its temporary names apart from those of other writers. */
     size_t sink_count;
     tsli_sink *newest;
-    tsli_sink *placed; /* The latest that waits for a publish. */
+    tsli_sink *pending; /* The latest that was placed or withdrawn since the last publish. */
     struct tsli_new_folder *new_folders;
     tsli_sink_slot slots[TSLI_OPEN_SINKS];
     size_t next_slot;
 };
+
+tsl_status tsli_sink_read_at(tsli_sink *sink, uint64_t offset, void *data, size_t size,
+                             tsl_error *err);
 
 /* Creates the file of a new sink. */
 tsl_status tsli_sink_create(tsli_sink *sink, tsl_error *err);
