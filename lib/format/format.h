@@ -37,6 +37,9 @@ typedef struct tsli_write_job {
     const tsli_listener *listener;
 } tsli_write_job;
 
+/* Opens the message of a failure that comes too late to keep the old output. */
+#define TSLI_IN_PLACE "the new checkpoint is in place, but"
+
 /* What a format can hold; the planner of a write deals with the rest. */
 enum {
     TSLI_HOLDS_MANY = 1 << 0,   /* More than one tensor. */
@@ -61,6 +64,14 @@ typedef struct tsli_format {
 
     /* NULL if it can hold the tensor; else why not, as a phrase such as "it has no strings". */
     const char *(*refuses)(const tsl_tensor *tensor);
+    /* With TSLI_HOLDS_PIECES: whether the format's owner can read this tensor from several. */
+    bool (*rejoins)(const tsl_tensor *tensor);
+    /* With TSLI_HOLDS_PIECES: the most elements of this tensor in one. Without it, any number. */
+    int64_t (*piece_limit)(const tsl_tensor *tensor);
+    /* The output that a path means, as a prefix for one of its files. Without it, the path. */
+    char *(*output_path)(tsli_arena *arena, const char *path);
+    /* What a `checkpoint` state file calls the output. Without it, TensorFlow cannot restore it. */
+    char *(*restore_path)(tsli_arena *arena, const char *path, uint32_t shard_count);
     /* The path of a shard, or NULL if memory runs out. Needed only with TSLI_HOLDS_SHARDS. */
     char *(*shard_path)(tsli_arena *arena, const char *path, uint32_t shard, uint32_t shard_count);
     /* Whether an output is there already. Without it, whether `path` is. */
