@@ -7,7 +7,7 @@
 #include "feed/feed.h"
 #include "read/sparse_parts.h"
 
-static const char *const suffixes[TSLI_PART_COUNT] = {
+const char *const tsli_part_suffixes[TSLI_PART_COUNT] = {
     [TSLI_PART_INDICES] = "/indices",         [TSLI_PART_VALUES] = "/values",
     [TSLI_PART_DENSE_SHAPE] = "/dense_shape", [TSLI_PART_DEFAULT_VALUE] = "/default_value",
     [TSLI_PART_EXTENTS] = "/extents",
@@ -39,7 +39,8 @@ static tsl_status find_parts(grouping *job, tsl_string name, tsli_sparse_parts *
         job->name.size = 0;
         status = tsli_buffer_append(&job->name, name.data, name.size, err);
         if (status == TSL_SUCCESS)
-            status = tsli_buffer_append(&job->name, suffixes[i], strlen(suffixes[i]), err);
+            status = tsli_buffer_append(&job->name, tsli_part_suffixes[i],
+                                        strlen(tsli_part_suffixes[i]), err);
         if (status == TSL_SUCCESS)
             parts->part[i] = find(job->reader, tsli_buffer_string(&job->name));
     }
@@ -192,7 +193,7 @@ static tsl_status replace_parts(const grouping *job, tsl_error *err)
 
 tsl_status tsli_group_sparse_parts(tsl_reader *reader, tsl_error *err)
 {
-    const char *telltale = suffixes[TSLI_PART_DENSE_SHAPE];
+    const char *telltale = tsli_part_suffixes[TSLI_PART_DENSE_SHAPE];
     grouping job = {.reader = reader};
     tsl_status status = TSL_SUCCESS;
     for (size_t i = 0; status == TSL_SUCCESS && i < reader->count; i++) {

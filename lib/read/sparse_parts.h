@@ -14,6 +14,9 @@ enum {
     TSLI_PART_COUNT
 };
 
+/* What each adds to the tensor's name, such as "/indices". */
+extern const char *const tsli_part_suffixes[TSLI_PART_COUNT];
+
 /* The parts, whose dtypes and shapes agree, and what was read from the small ones. */
 typedef struct tsli_sparse_parts {
     const tsl_tensor *part[TSLI_PART_COUNT];

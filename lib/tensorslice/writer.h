@@ -2,8 +2,8 @@
  * Writing checkpoints.
  *
  * Output is staged under temporary names beside its path, and appears only once it is complete.
- * After a failure an older checkpoint at that path is intact, and no file is left. Any write can
- * fail so:
+ * After a failure an older checkpoint at that path is intact, and no file is left; only if the
+ * tidying up fails is the new one in place, and then the message says so. Any write can fail so:
  * - TSL_ERR_EXISTS       The output exists, and `replace` is not set.
  * - TSL_ERR_UNSUPPORTED  The format cannot hold a tensor; the message names it and the way out.
  * - TSL_ERR_IO           The system failed to write, as on a full disk.

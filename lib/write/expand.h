@@ -1,0 +1,22 @@
+/* A sparse tensor as the plain tensors that store it: X/indices, X/values, X/dense_shape, and where
+ * needed X/default_value and X/extents. */
+#ifndef TSLI_WRITE_EXPAND_H
+#define TSLI_WRITE_EXPAND_H
+
+#include "feed/feed.h"
+#include "read/sparse_parts.h"
+
+typedef struct tsli_expansion {
+    tsl_tensor tensors[TSLI_PART_COUNT];
+    size_t count;
+} tsli_expansion;
+
+/* Unless it is stored as parts already, loads its entries, which `owner` then keeps. */
+tsl_status tsli_sparse_expand(const tsl_tensor *sparse, tsli_scan *scan, tsl_reader *owner,
+                              tsli_expansion *out, tsl_error *err);
+
+/* Fails if a plain tensor of the reader has a name that would be read back as one of the parts. */
+tsl_status tsli_sparse_check_part_names(const tsl_tensor *sparse, const tsl_reader *reader,
+                                        tsl_error *err);
+
+#endif

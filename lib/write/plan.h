@@ -1,0 +1,45 @@
+/* The plan of a write: a reader's tensors, turned into what the output's format can hold. */
+#ifndef TSLI_WRITE_PLAN_H
+#define TSLI_WRITE_PLAN_H
+
+#include "write/output.h"
+
+/* Start one with `output` and `scan` set. */
+typedef struct tsli_plan {
+    const tsli_output *output;
+    tsli_scan *scan;
+
+    tsl_reader *planned; /* Owns the entries. It is never sealed: they are in the order to write. */
+    const uint32_t **shards;
+    uint32_t shard_count;
+    uint64_t bytes;
+
+    tsli_name_list joined;
+    tsli_name_list unjoinable;
+} tsli_plan;
+
+/* Reads no values, except those of sparse tensors that are not stored as parts. */
+tsl_status tsli_plan_make(tsli_plan *plan, const tsl_reader *source, tsl_error *err);
+void tsli_plan_clear(tsli_plan *plan);
+
+/* Joins or cuts the pieces of a dense tensor as the format and the shard size require. */
+tsl_status tsli_plan_pieces(tsli_plan *plan, const tsl_tensor *tensor, tsl_tensor *out,
+                            tsl_error *err);
+
+/* Fills each shard in turn with the planned pieces. */
+tsl_status tsli_plan_shards(tsli_plan *plan, tsl_error *err);
+
+/* Whether a shard that holds `used` bytes has no room for `size` more. */
+bool tsli_shard_is_full(const tsl_write_options *options, uint64_t used, uint64_t size);
+
+/* Fails with TSL_ERR_CONFLICT if two pieces share an element. */
+tsl_status tsli_check_disjoint(const tsl_tensor *tensor, tsl_error *err);
+
+/* Fails with TSL_ERR_INCOMPLETE if a missing shard could leave tensors out unnoticed. */
+tsl_status tsli_check_shards_present(const tsl_reader *source, tsl_error *err);
+
+/* Fails with TSL_ERR_UNSUPPORTED, or with skip_unsupported notes that they are left out. */
+tsl_status tsli_refuse_tensors(const tsli_output *output, tsli_name_list *tensors,
+                               const char *reason, tsl_error *err);
+
+#endif

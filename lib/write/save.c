@@ -1,0 +1,85 @@
+#include "write/save.h"
+
+#include "write/plan.h"
+
+static tsl_status show_plan(const tsli_plan *plan, tsl_error *err)
+{
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; status == TSL_SUCCESS && i < plan->planned->count; i++) {
+        const tsl_tensor *tensor = &plan->planned->tensors[i];
+        for (size_t piece = 0; status == TSL_SUCCESS && piece < tsl_tensor_piece_count(tensor);
+             piece++)
+            status = tsli_output_show(plan->output, "write", tensor, piece, plan->shards[i][piece],
+                                      plan->shard_count, err);
+    }
+    return status;
+}
+
+static void note_what_reading_found(const tsli_listener *listener, const tsli_scan *scan)
+{
+    uint64_t overflows = scan->overflows;
+    if (overflows > 0)
+        tsli_note(listener, "%" PRIu64 " %s the range of the dtype cast to", overflows,
+                  overflows == 1 ? "value overflowed" : "values overflowed");
+    if (scan->checksums == TSL_CHECKSUMS_NEVER)
+        tsli_note(listener, "checksums are off, so the values were copied unchecked");
+    else if (scan->skipped_check)
+        tsli_note(listener,
+                  "part of a large piece was copied unchecked, as its checksum covers all "
+                  "of it; TSL_CHECKSUMS_ALWAYS (--checksums=always) checks it");
+}
+
+static tsl_status carry_out(const tsli_plan *plan, const tsl_reader *reader, tsli_output *output,
+                            tsl_error *err)
+{
+    tsl_status status = tsli_output_stage(output, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    bool has_metadata = output->format->holds & TSLI_HOLDS_METADATA;
+    const tsli_write_job job = {.path = output->path,
+                                .options = &output->options,
+                                .tensors = plan->planned->tensors,
+                                .count = plan->planned->count,
+                                .shards = plan->shards,
+                                .shard_count = plan->shard_count,
+                                .metadata = reader->metadata,
+                                .metadata_count = has_metadata ? reader->metadata_count : 0,
+                                .scan = plan->scan,
+                                .stage = output->stage,
+                                .listener = &output->listener};
+    tsli_progress progress;
+    tsli_progress_start(&progress, &output->listener, plan->bytes);
+    plan->scan->progress = &progress;
+    status = output->format->write(&job, err);
+    plan->scan->progress = NULL;
+    if (status != TSL_SUCCESS)
+        return status;
+    note_what_reading_found(&output->listener, plan->scan);
+    return tsli_output_finish(output, plan->shard_count, err);
+}
+
+tsl_status tsli_save(const tsl_reader *reader, tsli_output *output, tsl_error *err)
+{
+    tsli_scan scan;
+    tsli_scan_start(&scan, reader, !output->options.allow_unchecked);
+    tsli_plan plan = {.output = output, .scan = &scan};
+    tsl_status status = tsli_plan_make(&plan, reader, err);
+    if (status == TSL_SUCCESS)
+        status =
+            output->options.on_plan ? show_plan(&plan, err) : carry_out(&plan, reader, output, err);
+    tsli_plan_clear(&plan);
+    return status;
+}
+
+tsl_status tsl_save(const tsl_reader *reader, const char *path, const tsl_write_options *options,
+                    tsl_error *err)
+{
+    if (!reader || !path)
+        return tsli_null_argument(err);
+    tsli_output output;
+    tsl_status status = tsli_output_open(&output, path, options, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_save(reader, &output, err);
+    tsli_output_clear(&output);
+    return status;
+}

@@ -1,0 +1,56 @@
+/* The inside of a tsl_writer, which writer.c fills and writer_commit.c publishes. */
+#ifndef TSLI_WRITE_WRITER_STATE_H
+#define TSLI_WRITE_WRITER_STATE_H
+
+#include "format/tf_v2/bundle.h"
+#include "write/output.h"
+#include "write/spool.h"
+
+typedef struct tsli_declared {
+    tsl_tensor description; /* Name, dtype and shape only. */
+    bool refused;           /* The format cannot hold it, and it is to be skipped. */
+    size_t piece_count;     /* Of those that store something. */
+    tsl_writer_piece *first;
+    tsl_writer_piece *last;
+    struct tsli_declared *next;
+} tsli_declared;
+
+typedef enum tsli_route {
+    TSLI_ROUTE_NOWHERE, /* An empty box, or a skipped tensor. */
+    TSLI_ROUTE_BUNDLE,
+    TSLI_ROUTE_SPOOL,
+    TSLI_ROUTE_UNDECIDED /* Strings for a bundle, which go straight there if all come at once. */
+} tsli_route;
+
+struct tsl_writer_piece {
+    tsl_writer *writer;
+    tsli_declared *tensor;
+    tsl_writer_piece *next;
+    const tsl_extent *box;
+    int64_t count;
+    int64_t filled;
+    tsli_route route;
+    tsli_payload payload;
+    tsli_spooled spooled;
+};
+
+struct tsl_writer {
+    tsli_output output;
+    bool direct; /* The output is a bundle, which takes values as they come. */
+    tsli_bundle bundle;
+    tsli_spool spool;
+    tsl_reader *reader; /* Holds the declarations, the metadata and at last the spooled tensors. */
+    void *by_name;      /* A search tree of tsli_declared. */
+    tsli_declared *first;
+    tsli_declared *last;
+    tsli_progress progress;
+    tsl_error failure; /* Once its status is set, every call fails with it. */
+};
+
+/* The bundle's shard for the next payload of about this size. */
+uint32_t tsli_writer_next_shard(const tsl_writer *writer, uint64_t size);
+
+/* Stores a whole, dense tensor as the payload of a piece. */
+tsl_status tsli_writer_store(tsl_writer_piece *piece, const tsl_tensor *values, tsl_error *err);
+
+#endif
