@@ -21,10 +21,14 @@ typedef struct loop {
     tsl_error failure;
 } loop;
 
+/* A loop within a loop spawns nothing, so a call never has more threads than it was allowed. */
+static _Thread_local bool is_in_loop;
+
 static void *work(void *argument)
 {
     loop *shared = argument;
     int worker = atomic_fetch_add(&shared->workers, 1);
+    is_in_loop = true;
     for (size_t index; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;) {
         tsl_error failure;
         tsl_status status = shared->task(shared->context, index, worker, &failure);
@@ -38,6 +42,7 @@ static void *work(void *argument)
         }
         pthread_mutex_unlock(&shared->lock);
     }
+    is_in_loop = false;
     return NULL;
 }
 
@@ -66,7 +71,7 @@ static int spawn(pthread_t *helpers, int wanted, loop *shared)
 tsl_status tsli_parallel_for(int threads, size_t count, tsli_task_fn task, void *context,
                              tsl_error *err)
 {
-    if (threads <= 1 || count <= 1) {
+    if (threads <= 1 || count <= 1 || is_in_loop) {
         tsl_status status = TSL_SUCCESS;
         for (size_t index = 0; index < count && status == TSL_SUCCESS; index++)
             status = task(context, index, 0, err);

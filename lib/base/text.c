@@ -61,6 +61,18 @@ static tsl_string after(tsl_string text, size_t skipped)
     return (tsl_string){text.data + skipped, text.size - skipped};
 }
 
+size_t tsli_utf8_encode(uint32_t code_point, char out[4])
+{
+    static const uint8_t leads[] = {0, 0x00, 0xc0, 0xe0, 0xf0};
+    if (code_point > 0x10ffff || (code_point >= 0xd800 && code_point <= 0xdfff))
+        return 0;
+    const size_t size = 1U + (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    for (size_t i = size - 1; i > 0; i--, code_point >>= 6)
+        out[i] = (char)(0x80 | (code_point & 0x3f));
+    out[0] = (char)(leads[size] | code_point);
+    return size;
+}
+
 bool tsli_is_utf8(tsl_string text)
 {
     for (size_t length; text.size > 0; text = after(text, length)) {

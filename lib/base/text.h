@@ -22,6 +22,9 @@ bool tsli_string_contains(tsl_string text, const char *part);
 size_t tsli_utf8_length(tsl_string text);
 bool tsli_is_utf8(tsl_string text);
 
+/* Returns the number of bytes written, or 0 for a surrogate or what is past the last code point. */
+size_t tsli_utf8_encode(uint32_t code_point, char out[4]);
+
 /*
  * Writes `text` with control characters and invalid UTF-8 as \xHH, and a NUL after it.
  * Returns the length of the whole result, as snprintf.

@@ -39,8 +39,8 @@ struct tsl_reader {
     size_t file_count;
     size_t file_capacity;
 
-    const char
-        *missing_shard;  /* One whose tensors cannot even be listed, so a copy may lack some. */
+    /* A file whose tensors cannot even be listed, so that a copy may lack some. */
+    const char *missing_shard;
     bool in_saved_model; /* A saved_model.pb names these tensors too. */
     struct tsli_cleanup *cleanups;
 };
@@ -53,6 +53,9 @@ tsl_status tsli_catalog_derive(const tsl_reader *source, tsl_reader **out, tsl_e
 
 /* Takes a reference, for tsl_reader_free(). */
 tsl_reader *tsli_catalog_retain(const tsl_reader *reader);
+
+/* tsl_reader_free(), as a tsl_release_fn. */
+void tsli_catalog_release(void *reader);
 
 /* Keeps another reader alive for as long as this one. */
 tsl_status tsli_catalog_keep(tsl_reader *reader, const tsl_reader *other, tsl_error *err);

@@ -1,4 +1,13 @@
 libinternal_la_SOURCES += \
+	lib/catalog/catalog.c \
 	lib/catalog/catalog.h \
+	lib/catalog/cover.c \
+	lib/catalog/names.c \
 	lib/catalog/piece.h \
+	lib/catalog/ranges.c \
+	lib/catalog/ranges.h \
+	lib/catalog/reader.c \
+	lib/catalog/suggest.c \
+	lib/catalog/suggest.h \
+	lib/catalog/tensor.c \
 	lib/catalog/tensor.h

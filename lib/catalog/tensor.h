@@ -55,6 +55,20 @@ struct tsl_tensor {
     const tsl_reader *reader;       /* The one that lists this entry. */
 };
 
+/* A name less any TSLI_VARIABLE_SUFFIX, which people leave off. */
+tsl_string tsli_name_as_typed(tsl_string name);
+
+/* Fails with TSL_ERR_RANGE unless the tensor has this piece. */
+tsl_status tsli_tensor_check_piece(const tsl_tensor *tensor, size_t index, tsl_error *err);
+
+/* Finds a stored piece and checks that its file holds it. `check` is as for a locator. */
+tsl_status tsli_tensor_locate(const tsl_tensor *tensor, size_t index, bool check, tsl_error *err);
+
+/* Returns `status`, having made the message of a failure name the tensor, the slice and the file.
+ */
+tsl_status tsli_tensor_blame(const tsl_tensor *tensor, size_t index, tsl_status status,
+                             tsl_error *err);
+
 /* Fails unless the pieces hold each position of the ascending `axes` once. NULL is all of them. */
 tsl_status tsli_tensor_check_cover(const tsl_tensor *tensor, const tsli_axis *axes, tsl_error *err);
 

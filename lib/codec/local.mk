@@ -14,6 +14,8 @@ libinternal_la_SOURCES += \
 	lib/codec/table_format.h \
 	lib/codec/table_writer.c \
 	lib/codec/table_writer.h \
+	lib/codec/text_proto.c \
+	lib/codec/text_proto.h \
 	lib/codec/tf_dtype.c \
 	lib/codec/unpack.c \
 	lib/codec/unpack.h \

@@ -26,7 +26,7 @@ typedef struct tsli_feed_ops {
     /* Fills an ascending, non-empty window. Strings go in `strings`, or outlive the reader. */
     tsl_status (*fill)(tsli_feed *feed, const tsli_window *window, tsli_arena *strings,
                        tsl_error *err);
-    /* Completes the checks of what was read. Until it succeeds no value may be trusted. */
+    /* Completes the checks of what was read. Until then no value may be trusted. May be NULL. */
     tsl_status (*finish)(tsli_feed *feed, tsl_error *err);
     void (*free)(tsli_feed *feed);
 } tsli_feed_ops;
@@ -42,6 +42,9 @@ struct tsli_feed {
  */
 tsl_status tsli_feed_open(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
                           tsli_feed **out, tsl_error *err);
+
+/* Ends a constructor: hands over the feed if `status` is a success; else frees it. */
+tsl_status tsli_feed_opened(tsli_feed *feed, tsl_status status, tsli_feed **out);
 
 /* Fills any window of the positions announced. Row-major order is the fastest. */
 tsl_status tsli_feed_fill(tsli_feed *feed, const tsli_window *window, tsli_arena *strings,

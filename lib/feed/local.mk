@@ -1,7 +1,20 @@
 libinternal_la_SOURCES += \
+	lib/feed/cast.c \
 	lib/feed/cast.h \
+	lib/feed/chunks.c \
 	lib/feed/chunks.h \
+	lib/feed/decoded.c \
+	lib/feed/feed.c \
 	lib/feed/feed.h \
+	lib/feed/memory.c \
 	lib/feed/memory.h \
+	lib/feed/mosaic.c \
 	lib/feed/mosaic.h \
+	lib/feed/piece.c \
+	lib/feed/piece.h \
+	lib/feed/piece_pass.c \
+	lib/feed/piece_pass.h \
+	lib/feed/plain.c \
+	lib/feed/shifted.c \
+	lib/feed/stored.c \
 	lib/feed/stored.h

@@ -15,8 +15,7 @@ typedef struct tsli_probe {
 
 typedef enum tsli_match {
     TSLI_MATCH_NONE,
-    TSLI_MATCH_WEAK, /* Named outright, open() is the one to say what is wrong; never a candidate.
-                      */
+    TSLI_MATCH_WEAK, /* Never a candidate; if it is named, open() says what is wrong. */
     TSLI_MATCH_FULL
 } tsli_match;
 
@@ -85,6 +84,9 @@ const tsli_format *tsli_format_at(size_t index);
 
 /* NULL if there is no such format. */
 const tsli_format *tsli_format_of(tsl_format id);
+
+/* Whether a path ends in one of the format's extensions, in either case. */
+bool tsli_format_has_extension(const tsli_format *format, const char *path);
 
 /* The format that an output's extension asks for. */
 const tsli_format *tsli_format_for_path(const char *path);

@@ -1,0 +1,197 @@
+#include "catalog/catalog.h"
+
+#include "base/bytes.h"
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+struct tsli_cleanup {
+    tsl_release_fn release;
+    void *object;
+    struct tsli_cleanup *earlier;
+};
+
+tsl_status tsli_catalog_new(const tsli_settings *settings, tsl_reader **out, tsl_error *err)
+{
+    tsl_reader *reader = *out = tsli_alloc_items(1, sizeof *reader);
+    if (!reader)
+        return tsli_no_memory(err);
+    atomic_init(&reader->references, 1);
+    reader->settings = *settings;
+    reader->path = "";
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_catalog_derive(const tsl_reader *source, tsl_reader **out, tsl_error *err)
+{
+    tsl_status status = tsli_catalog_new(&source->settings, out, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsl_reader *reader = *out;
+    reader->format = source->format;
+    reader->path = source->path;
+    reader->missing_shard = source->missing_shard;
+    reader->in_saved_model = source->in_saved_model;
+    status = tsli_catalog_keep(reader, source, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_grow(&reader->metadata, &reader->metadata_capacity, source->metadata_count,
+                           sizeof(tsli_pair), err);
+    if (status != TSL_SUCCESS)
+        return tsli_catalog_finish(reader, status, out, err);
+    reader->metadata_count = source->metadata_count;
+    tsli_copy_bytes(reader->metadata, source->metadata, source->metadata_count * sizeof(tsli_pair));
+    return TSL_SUCCESS;
+}
+
+tsl_reader *tsli_catalog_retain(const tsl_reader *reader)
+{
+    tsl_reader *shared = (tsl_reader *)reader;
+    atomic_fetch_add(&shared->references, 1);
+    return shared;
+}
+
+void tsl_reader_free(tsl_reader *reader)
+{
+    if (!reader || atomic_fetch_sub(&reader->references, 1) > 1)
+        return;
+    for (struct tsli_cleanup *cleanup = reader->cleanups; cleanup; cleanup = cleanup->earlier)
+        cleanup->release(cleanup->object);
+    tsli_files_free(reader->pool);
+    free(reader->files);
+    free(reader->metadata);
+    free(reader->tensors);
+    tsli_arena_clear(&reader->arena);
+    free(reader);
+}
+
+void tsli_catalog_release(void *reader)
+{
+    tsl_reader_free(reader);
+}
+
+tsl_status tsli_catalog_keep(tsl_reader *reader, const tsl_reader *other, tsl_error *err)
+{
+    return tsli_catalog_own(reader, tsli_catalog_release, tsli_catalog_retain(other), err);
+}
+
+tsl_status tsli_catalog_own(tsl_reader *reader, tsl_release_fn release, void *object,
+                            tsl_error *err)
+{
+    struct tsli_cleanup *cleanup = tsli_arena_alloc(&reader->arena, sizeof *cleanup);
+    if (!cleanup) {
+        release(object);
+        return tsli_no_memory(err);
+    }
+    *cleanup = (struct tsli_cleanup){release, object, reader->cleanups};
+    reader->cleanups = cleanup;
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_catalog_add(tsl_reader *reader, const tsl_tensor *tensor, tsl_error *err)
+{
+    if (reader->count >= TSL_MAX_TENSORS)
+        return tsli_fail(err, TSL_ERR_LIMIT, "there are more than %d tensors", TSL_MAX_TENSORS);
+    tsl_status status =
+        tsli_grow(&reader->tensors, &reader->capacity, reader->count + 1, sizeof *tensor, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    reader->tensors[reader->count] = *tensor;
+    reader->tensors[reader->count++].reader = reader;
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_catalog_add_metadata(tsl_reader *reader, tsl_string key, tsl_string value,
+                                     tsl_error *err)
+{
+    tsli_pair pair = {{tsli_arena_text(&reader->arena, key), key.size},
+                      {tsli_arena_text(&reader->arena, value), value.size}};
+    if (!pair.key.data || !pair.value.data)
+        return tsli_no_memory(err);
+    tsl_status status = tsli_grow(&reader->metadata, &reader->metadata_capacity,
+                                  reader->metadata_count + 1, sizeof pair, err);
+    if (status == TSL_SUCCESS)
+        reader->metadata[reader->metadata_count++] = pair;
+    return status;
+}
+
+tsl_status tsli_catalog_add_file(tsl_reader *reader, tsli_source *source, tsl_error *err)
+{
+    tsl_status status = tsli_grow(&reader->files, &reader->file_capacity, reader->file_count + 1,
+                                  sizeof(tsli_source *), err);
+    if (status == TSL_SUCCESS)
+        reader->files[reader->file_count++] = source;
+    return status;
+}
+
+typedef struct numbered_pair {
+    tsli_pair pair;
+    size_t number;
+} numbered_pair;
+
+static int compare_pairs(const void *left, const void *right)
+{
+    const numbered_pair *a = left;
+    const numbered_pair *b = right;
+    int order = tsli_string_compare(a->pair.key, b->pair.key);
+    return order != 0 ? order : TSLI_COMPARE(a->number, b->number);
+}
+
+static tsl_status seal_metadata(tsl_reader *reader, tsl_error *err)
+{
+    const size_t count = reader->metadata_count;
+    if (count < 2)
+        return TSL_SUCCESS;
+    numbered_pair *sorted = tsli_alloc_items(count, sizeof *sorted);
+    if (!sorted)
+        return tsli_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = (numbered_pair){reader->metadata[i], i};
+    qsort(sorted, count, sizeof *sorted, compare_pairs);
+    reader->metadata_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 == count || !tsli_string_equal(sorted[i].pair.key, sorted[i + 1].pair.key))
+            reader->metadata[reader->metadata_count++] = sorted[i].pair;
+    }
+    free(sorted);
+    return TSL_SUCCESS;
+}
+
+static int compare_tensors(const void *a, const void *b)
+{
+    return tsli_string_compare(((const tsl_tensor *)a)->name, ((const tsl_tensor *)b)->name);
+}
+
+/* The first tensor whose name is not above the one before it, or NULL. */
+static const tsl_tensor *first_out_of_order(const tsl_reader *reader)
+{
+    for (size_t i = 1; i < reader->count; i++) {
+        if (compare_tensors(&reader->tensors[i - 1], &reader->tensors[i]) >= 0)
+            return &reader->tensors[i];
+    }
+    return NULL;
+}
+
+tsl_status tsli_catalog_seal(tsl_reader *reader, tsl_error *err)
+{
+    if (first_out_of_order(reader)) {
+        qsort(reader->tensors, reader->count, sizeof(tsl_tensor), compare_tensors);
+        const tsl_tensor *repeated = first_out_of_order(reader);
+        if (repeated)
+            return tsli_fail(err, TSL_ERR_CONFLICT, "two tensors are named %s",
+                             tsli_quote(repeated->name).text);
+    }
+    for (size_t i = 0; i < reader->count; i++)
+        reader->tensors[i].reader = reader;
+    return seal_metadata(reader, err);
+}
+
+tsl_status tsli_catalog_finish(tsl_reader *reader, tsl_status status, tsl_reader **out,
+                               tsl_error *err)
+{
+    if (status == TSL_SUCCESS)
+        status = tsli_catalog_seal(reader, err);
+    if (status != TSL_SUCCESS)
+        tsl_reader_free(reader);
+    *out = status == TSL_SUCCESS ? reader : NULL;
+    return status;
+}

@@ -1,0 +1,141 @@
+#include "feed/cast.h"
+
+#include "array/cast.h"
+#include "base/checked.h"
+#include "base/memory.h"
+#include "feed/chunks.h"
+
+typedef struct cast_feed {
+    tsli_feed feed;
+    tsli_feed *source;
+    const tsl_tensor *from;
+    tsl_dtype to;
+    tsli_scan *scan;
+} cast_feed;
+
+/* Room for a band in both dtypes. */
+typedef struct rooms {
+    tsli_buffer stored;
+    tsli_buffer cast;
+} rooms;
+
+static tsl_status cast_band(cast_feed *c, const tsli_window *band, int64_t count, rooms *room,
+                            tsl_error *err)
+{
+    const int rank = c->from->rank;
+    const size_t from_width = tsl_dtype_size(c->from->dtype);
+    const size_t to_width = tsl_dtype_size(c->to);
+    char *target = tsli_layout_contiguous(&band->to, to_width);
+    tsl_status status = tsli_buffer_resize(&room->stored, (uint64_t)count * from_width, err);
+    if (status == TSL_SUCCESS && !target)
+        status = tsli_buffer_resize(&room->cast, (uint64_t)count * to_width, err);
+    if (status != TSL_SUCCESS)
+        return status;
+
+    tsli_window packed;
+    tsli_window_packed(rank, band->axes, room->stored.data, from_width, &packed);
+    status = tsli_feed_fill(c->source, &packed, NULL, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    c->scan->overflows += tsli_cast(c->from->dtype, room->stored.data, c->to,
+                                    target ? (void *)target : room->cast.data, (size_t)count);
+    if (!target) {
+        tsli_layout_packed(room->cast.data, to_width, rank, band->axes, &packed.to);
+        tsli_layout_copy(&band->to, &packed.to, to_width);
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status cast_fill(tsli_feed *feed, const tsli_window *window, tsli_arena *strings,
+                            tsl_error *err)
+{
+    (void)strings;
+    cast_feed *c = (cast_feed *)feed;
+    const int rank = c->from->rank;
+    rooms room = {0};
+    tsli_bands bands;
+    tsli_window band;
+    int64_t first[TSL_MAX_RANK];
+    tsl_status status = TSL_SUCCESS;
+    tsli_bands_start(&bands, rank, window->axes);
+    tsli_window_assign(&band, window);
+    while (status == TSL_SUCCESS && !bands.done) {
+        int64_t count =
+            tsli_bands_next(&bands, tsli_band_elements(c->from, c->scan), band.axes, first);
+        for (int axis = 0; axis < rank; axis++)
+            band.to.axes[axis] =
+                tsli_axis_part(&window->to.axes[axis], first[axis], band.axes[axis].count);
+        status = cast_band(c, &band, count, &room, err);
+    }
+    tsli_buffer_clear(&room.stored);
+    tsli_buffer_clear(&room.cast);
+    return status;
+}
+
+static tsl_status cast_finish(tsli_feed *feed, tsl_error *err)
+{
+    return tsli_feed_finish(((cast_feed *)feed)->source, err);
+}
+
+static void cast_free(tsli_feed *feed)
+{
+    tsli_feed_free(((cast_feed *)feed)->source);
+    free(feed);
+}
+
+static tsl_status open_cast(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                            tsli_feed **out, tsl_error *err)
+{
+    static const tsli_feed_ops ops = {cast_fill, cast_finish, cast_free};
+    cast_feed *c = malloc(sizeof *c);
+    if (!c)
+        return tsli_feed_opened(NULL, tsli_no_memory(err), out);
+    *c = (cast_feed){{&ops}, NULL, tensor->data, tensor->dtype, scan};
+    return tsli_feed_opened(&c->feed, c->from->ops->open(c->from, axes, scan, &c->source, err),
+                            out);
+}
+
+static tsl_status load_cast(const tsl_tensor *tensor, const tsl_extent *box, tsli_scan *scan,
+                            tsl_array **out, tsl_error *err)
+{
+    const tsl_tensor *source = tensor->data;
+    tsl_array *stored = NULL;
+    uint64_t overflows = 0;
+    *out = NULL;
+    tsl_status status = source->ops->load(source, box, scan, &stored, err);
+    if (status == TSL_SUCCESS)
+        status = tsl_array_cast(stored, tensor->dtype, out, &overflows, err);
+    scan->overflows += overflows;
+    tsl_array_free(stored);
+    return status;
+}
+
+tsl_status tsli_tensor_cast(const tsl_tensor *source, tsl_dtype dtype, tsl_tensor *out,
+                            tsl_error *err)
+{
+    static const tsli_tensor_ops ops = {open_cast, load_cast};
+    static const tsli_sparse_info uncounted[] = {
+        [TSL_LAYOUT_AUTO] = {.entry_count = -1, .layout = TSL_LAYOUT_AUTO},
+        [TSL_LAYOUT_COO] = {.entry_count = -1, .layout = TSL_LAYOUT_COO},
+        [TSL_LAYOUT_CSR] = {.entry_count = -1, .layout = TSL_LAYOUT_CSR},
+        [TSL_LAYOUT_CSC] = {.entry_count = -1, .layout = TSL_LAYOUT_CSC}};
+    const size_t width = tsl_dtype_size(dtype);
+    tsl_status status = tsli_cast_check(source->dtype, dtype, err);
+    if (status == TSL_SUCCESS && !source->sparse)
+        status = tsli_shape_measure(source->rank, source->shape, width, NULL, err);
+    if (status != TSL_SUCCESS)
+        return tsli_in_tensor(err, status, source);
+
+    *out = *source;
+    if (dtype == source->dtype)
+        return TSL_SUCCESS;
+    out->dtype = dtype;
+    out->ops = &ops;
+    out->data = source;
+    out->pieces = NULL;
+    if (source->sparse)
+        out->sparse = &uncounted[source->sparse->layout];
+    else if (tsli_mul_overflows(source->bytes / tsl_dtype_size(source->dtype), width, &out->bytes))
+        out->bytes = UINT64_MAX;
+    return TSL_SUCCESS;
+}

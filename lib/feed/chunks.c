@@ -1,0 +1,147 @@
+#include "feed/chunks.h"
+
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "base/parallel.h"
+
+enum { BAND_BYTES = TSLI_MIB, LEAST_BANDS_TO_OVERLAP = 4 };
+
+/* The memory of one band. */
+typedef struct room {
+    tsli_buffer values;
+    tsli_arena strings;
+} room;
+
+struct tsli_chunks {
+    const tsl_tensor *tensor;
+    tsli_scan *scan;
+    tsli_feed *feed;
+    tsli_axis axes[TSL_MAX_RANK];
+    tsli_bands bands;
+    room rooms[2]; /* One is filled while the other is taken. */
+};
+
+int64_t tsli_band_elements(const tsl_tensor *tensor, const tsli_scan *scan)
+{
+    uint64_t bytes = scan->memory_budget / 2;
+    if (!scan->wants_large_bands)
+        bytes = TSLI_MIN(bytes, BAND_BYTES);
+    uint64_t width = tsl_dtype_size(tensor->dtype);
+    if (tsli_dtype_is_bytes(tensor->dtype) && !tensor->sparse)
+        width +=
+            tensor->bytes / (uint64_t)TSLI_MAX(tsli_shape_count(tensor->rank, tensor->shape), 1);
+    return (int64_t)TSLI_MAX(bytes / TSLI_MAX(width, 1), 1);
+}
+
+tsl_status tsli_chunks_open(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                            tsli_chunks **out, tsl_error *err)
+{
+    tsli_chunks *chunks = *out = tsli_alloc_items(1, sizeof *chunks);
+    if (!chunks)
+        return tsli_no_memory(err);
+    chunks->tensor = tensor;
+    chunks->scan = scan;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        chunks->axes[axis] = axes ? axes[axis] : tsli_axis_run(0, tensor->shape[axis]);
+    tsli_bands_start(&chunks->bands, tensor->rank, chunks->axes);
+    tsl_status status = tsli_feed_open(tensor, chunks->axes, scan, &chunks->feed, err);
+    if (status != TSL_SUCCESS) {
+        tsli_chunks_free(chunks);
+        *out = NULL;
+    }
+    return status;
+}
+
+static tsl_status read_band(tsli_chunks *chunks, room *into, tsli_chunk *chunk, tsl_error *err)
+{
+    const tsl_tensor *tensor = chunks->tensor;
+    const size_t width = tsl_dtype_size(tensor->dtype);
+    chunk->data = NULL;
+    chunk->count = tsli_bands_next(&chunks->bands, tsli_band_elements(tensor, chunks->scan),
+                                   chunk->axes, NULL);
+    if (chunk->count == 0)
+        return TSL_SUCCESS;
+    tsli_arena_reset(&into->strings);
+    tsl_status status = tsli_buffer_resize(&into->values, (uint64_t)chunk->count * width, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsli_window window;
+    chunk->data = into->values.data;
+    tsli_window_packed(tensor->rank, chunk->axes, chunk->data, width, &window);
+    status = tsli_feed_fill(chunks->feed, &window, &into->strings, err);
+    return status == TSL_SUCCESS && chunks->bands.done ? tsli_feed_finish(chunks->feed, err)
+                                                       : status;
+}
+
+tsl_status tsli_chunks_next(tsli_chunks *chunks, tsli_chunk *chunk, tsl_error *err)
+{
+    return read_band(chunks, &chunks->rooms[0], chunk, err);
+}
+
+void tsli_chunks_free(tsli_chunks *chunks)
+{
+    if (!chunks)
+        return;
+    tsli_feed_free(chunks->feed);
+    for (size_t i = 0; i < TSLI_COUNT_OF(chunks->rooms); i++) {
+        tsli_buffer_clear(&chunks->rooms[i].values);
+        tsli_arena_clear(&chunks->rooms[i].strings);
+    }
+    free(chunks);
+}
+
+/*
+ * Two workers take turns: each reads a band and then passes it on, while the band is still in its
+ * own core's cache. Holding one lock until it has the other keeps the bands in order.
+ */
+typedef struct relay {
+    tsli_chunks *chunks;
+    tsli_chunk_fn take;
+    void *context;
+    pthread_mutex_t reading;
+    pthread_mutex_t taking;
+    atomic_bool has_failed;
+} relay;
+
+static tsl_status run_leg(void *context, size_t leg, int worker, tsl_error *err)
+{
+    (void)worker;
+    relay *r = context;
+    tsl_status status = TSL_SUCCESS;
+    for (bool going = true; going;) {
+        tsli_chunk chunk;
+        chunk.count = 0;
+        pthread_mutex_lock(&r->reading);
+        if (!r->has_failed)
+            status = read_band(r->chunks, &r->chunks->rooms[leg], &chunk, err);
+        pthread_mutex_lock(&r->taking);
+        if (r->has_failed)
+            status = TSL_SUCCESS; /* The earlier band's failure is the one to report. */
+        r->has_failed = r->has_failed || status != TSL_SUCCESS;
+        pthread_mutex_unlock(&r->reading);
+
+        going = !r->has_failed && chunk.count > 0;
+        if (going && (status = r->take(r->context, &chunk, err)) != TSL_SUCCESS) {
+            r->has_failed = true;
+            going = false;
+        }
+        pthread_mutex_unlock(&r->taking);
+    }
+    return status;
+}
+
+tsl_status tsli_chunks_each(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                            tsli_chunk_fn take, void *context, tsl_error *err)
+{
+    relay r = {NULL, take, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, false};
+    tsl_status status = tsli_chunks_open(tensor, axes, scan, &r.chunks, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    int64_t bands =
+        tsli_axes_count(tensor->rank, r.chunks->axes) / tsli_band_elements(tensor, scan);
+    size_t legs = scan->threads > 1 && bands >= LEAST_BANDS_TO_OVERLAP ? 2 : 1;
+    status = tsli_parallel_for(scan->threads, legs, run_leg, &r, err);
+    tsli_chunks_free(r.chunks);
+    return status;
+}

@@ -1,0 +1,203 @@
+/* The feed of a piece that is encoded or compressed, and so can be read only from its start. */
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "catalog/ranges.h"
+#include "feed/piece_pass.h"
+
+enum { SCRATCH_BYTES = 64 * TSLI_KIB, MOST_GAP_BYTES = TSLI_KIB };
+
+static tsl_status decode_plain(tsli_decoder *decoder, int64_t count, void *out, tsli_arena *strings,
+                               tsl_error *err)
+{
+    (void)strings;
+    return tsli_stream_read(&decoder->stream, out, (size_t)count * tsl_dtype_size(decoder->dtype),
+                            err);
+}
+
+static tsl_status skip_plain(tsli_decoder *decoder, int64_t count, tsl_error *err)
+{
+    return tsli_stream_skip(&decoder->stream, (uint64_t)count * tsl_dtype_size(decoder->dtype),
+                            err);
+}
+
+static const tsli_encoding compressed_array = {
+    .name = "raw", .decode = decode_plain, .skip = skip_plain};
+
+typedef struct decoded_feed {
+    tsli_feed feed;
+    tsli_piece_pass pass;
+    const tsli_encoding *encoding;
+    tsli_decoder decoder;
+    size_t width;
+    bool has_filled;
+    tsli_buffer scratch; /* Held only during a call, since many feeds can be open at once. */
+    tsli_arena *strings;
+} decoded_feed;
+
+static void stop_decoder(decoded_feed *d)
+{
+    if (d->decoder.state && d->encoding->clear)
+        d->encoding->clear(&d->decoder);
+    tsli_stream_clear(&d->decoder.stream);
+    free(d->decoder.state);
+    d->decoder.state = NULL;
+}
+
+static tsl_status start_decoder(decoded_feed *d, tsl_error *err)
+{
+    const tsli_piece_pass *pass = &d->pass;
+    tsli_decoder *decoder = &d->decoder;
+    stop_decoder(d);
+    *decoder = (tsli_decoder){.piece = pass->piece,
+                              .dtype = pass->tensor->dtype,
+                              .count = pass->count,
+                              .checking = pass->checking,
+                              .state = tsli_alloc_items(1, d->encoding->state_size)};
+    if (!decoder->state)
+        return tsli_no_memory(err);
+    tsl_status status = tsli_stream_open(&decoder->stream, pass->piece->segment,
+                                         pass->checking && !d->encoding->owns_crc, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_stream_seek(&decoder->stream, pass->piece->offset, err);
+    if (status == TSL_SUCCESS && d->encoding->start)
+        status = d->encoding->start(decoder, err);
+    return status;
+}
+
+static tsl_status decode(decoded_feed *d, int64_t count, void *out, tsli_arena *strings,
+                         tsl_error *err)
+{
+    tsl_status status = d->encoding->decode(&d->decoder, count, out, strings, err);
+    d->decoder.position += count;
+    if (status == TSL_SUCCESS)
+        tsli_pass_mend(&d->pass, out, (size_t)count);
+    return status;
+}
+
+static tsl_status decode_and_drop(decoded_feed *d, int64_t count, tsl_error *err)
+{
+    /* Strings can be of any length, so only one at a time is sure to be affordable. */
+    const int64_t most =
+        tsli_dtype_is_bytes(d->decoder.dtype) ? 1 : SCRATCH_BYTES / (int64_t)d->width;
+    tsli_arena dropped = {0};
+    tsl_status status =
+        tsli_buffer_resize(&d->scratch, (uint64_t)TSLI_MIN(count, most) * d->width, err);
+    for (; count > 0 && status == TSL_SUCCESS; count -= most) {
+        status = decode(d, TSLI_MIN(count, most), d->scratch.data, &dropped, err);
+        tsli_arena_reset(&dropped);
+    }
+    tsli_arena_clear(&dropped);
+    return status;
+}
+
+static tsl_status move_to(decoded_feed *d, int64_t position, tsl_error *err)
+{
+    tsl_status status = TSL_SUCCESS;
+    if (position < d->decoder.position) {
+        d->pass.scan->wants_large_bands = true;
+        status = start_decoder(d, err);
+    }
+    const int64_t count = position - d->decoder.position;
+    if (status != TSL_SUCCESS || count == 0)
+        return status;
+    if (!d->encoding->skip)
+        return decode_and_drop(d, count, err);
+    status = d->encoding->skip(&d->decoder, count, err);
+    d->decoder.position = position;
+    return status;
+}
+
+/* Each element counts as its share of tsl_tensor_bytes(). */
+static tsl_status report(const decoded_feed *d, int64_t count, tsl_error *err)
+{
+    double each = (double)d->width;
+    if (tsli_dtype_is_bytes(d->decoder.dtype))
+        each = (double)d->pass.piece->size / (double)TSLI_MAX(d->pass.count, 1);
+    return tsli_progress_add(d->pass.scan->progress, (uint64_t)(each * (double)count), err);
+}
+
+static tsl_status decode_direct(decoded_feed *d, char *target, int64_t count, tsl_error *err)
+{
+    const int64_t most = TSLI_MIB / (int64_t)d->width;
+    tsl_status status = TSL_SUCCESS;
+    for (int64_t done = 0; done < count && status == TSL_SUCCESS; done += most) {
+        const int64_t step = TSLI_MIN(count - done, most);
+        status = decode(d, step, target + (size_t)done * d->width, d->strings, err);
+        if (status == TSL_SUCCESS)
+            status = report(d, step, err);
+    }
+    return status;
+}
+
+static tsl_status decode_range(void *context, const tsli_range *range, tsl_error *err)
+{
+    decoded_feed *d = context;
+    const int64_t count = range->size / (int64_t)d->width;
+    tsl_status status = move_to(d, range->offset / (int64_t)d->width, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (range->target)
+        return decode_direct(d, range->target, count, err);
+    status = tsli_buffer_resize(&d->scratch, (uint64_t)range->size, err);
+    if (status == TSL_SUCCESS)
+        status = decode(d, count, d->scratch.data, d->strings, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsli_range_copy(range, d->scratch.data, d->width);
+    return report(d, tsli_axes_count(range->to->rank, range->to->axes), err);
+}
+
+static tsl_status decoded_fill(tsli_feed *feed, const tsli_window *window, tsli_arena *strings,
+                               tsl_error *err)
+{
+    decoded_feed *d = (decoded_feed *)feed;
+    /* An unwanted string would stay in the arena. */
+    const int64_t most_gap = tsli_dtype_is_bytes(d->decoder.dtype) ? 0 : MOST_GAP_BYTES;
+    const tsli_range_rules rules = {d->width, most_gap, SCRATCH_BYTES};
+    tsli_layout to;
+    tsli_layout from;
+    tsli_pass_layouts(&d->pass, window, &to, &from);
+    d->strings = strings;
+    d->has_filled = true;
+    tsl_status status = tsli_ranges_each(&to, &from, &rules, decode_range, d, err);
+    tsli_buffer_clear(&d->scratch);
+    return tsli_tensor_blame(d->pass.tensor, d->pass.index, status, err);
+}
+
+static tsl_status decoded_finish(tsli_feed *feed, tsl_error *err)
+{
+    decoded_feed *d = (decoded_feed *)feed;
+    if (!d->pass.checking && !d->pass.is_whole)
+        return TSL_SUCCESS;
+    tsl_status status = move_to(d, d->pass.count, err);
+    if (status == TSL_SUCCESS && d->encoding->finish)
+        status = d->encoding->finish(&d->decoder, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_stream_finish(&d->decoder.stream, err);
+    if (status == TSL_SUCCESS && !d->has_filled)
+        status = report(d, d->pass.count, err);
+    return tsli_tensor_blame(d->pass.tensor, d->pass.index, status, err);
+}
+
+static void decoded_free(tsli_feed *feed)
+{
+    decoded_feed *d = (decoded_feed *)feed;
+    stop_decoder(d);
+    tsli_buffer_clear(&d->scratch);
+    free(d);
+}
+
+tsl_status tsli_decoded_feed_open(const tsli_piece_pass *pass, tsli_feed **out, tsl_error *err)
+{
+    static const tsli_feed_ops ops = {decoded_fill, decoded_finish, decoded_free};
+    decoded_feed *d = malloc(sizeof *d);
+    if (!d)
+        return tsli_no_memory(err);
+    *d = (decoded_feed){.feed = {&ops},
+                        .pass = *pass,
+                        .encoding =
+                            pass->piece->encoding ? pass->piece->encoding : &compressed_array,
+                        .width = tsl_dtype_size(pass->tensor->dtype)};
+    return tsli_feed_opened(&d->feed, start_decoder(d, err), out);
+}

@@ -1,0 +1,175 @@
+#include "feed/stored.h"
+
+#include <errno.h>
+
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "feed/mosaic.h"
+#include "feed/piece.h"
+
+typedef struct locating {
+    const tsl_tensor *tensor;
+    bool check;
+    tsl_status status;
+    tsl_error *err;
+} locating;
+
+static bool locate_piece(void *context, size_t index)
+{
+    locating *l = context;
+    l->status = tsli_tensor_locate(l->tensor, index, l->check, l->err);
+    return l->status == TSL_SUCCESS;
+}
+
+static tsl_status open_stored(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                              tsli_feed **out, tsl_error *err)
+{
+    if (tsli_tensor_is_whole(tensor))
+        return tsli_piece_open(tensor, 0, axes, scan, out, err);
+    /* A file that is missing or short fails here, before anything is allocated or written. */
+    locating l = {tensor, scan->checksums != TSL_CHECKSUMS_NEVER, TSL_SUCCESS, err};
+    tsli_boxes_search(tensor->boxes, axes, locate_piece, &l);
+    if (l.status != TSL_SUCCESS)
+        return tsli_feed_opened(NULL, l.status, out);
+    return tsli_mosaic_open(tensor->boxes, tensor->dtype, tsli_piece_open, tensor, axes, scan, out,
+                            err);
+}
+
+static const tsli_tensor_ops stored_ops = {open_stored, NULL};
+
+/* Checks the size of a piece of `count` elements, and adds its bytes to the tensor's. */
+static tsl_status measure_piece(tsl_tensor *tensor, const tsli_piece *piece, int64_t count,
+                                tsl_error *err)
+{
+    const uint64_t needed = (uint64_t)count * tsl_dtype_size(tensor->dtype);
+    const bool is_bytes = tsli_dtype_is_bytes(tensor->dtype);
+    if (tsli_add_overflows(tensor->bytes, is_bytes ? piece->size : needed, &tensor->bytes))
+        tensor->bytes = UINT64_MAX;
+    if (piece->locator)
+        return TSL_SUCCESS;
+    if (!piece->encoding && piece->size != needed)
+        return tsli_fail(err, TSL_ERR_CORRUPT,
+                         "its shape and dtype need %" PRIu64
+                         " bytes, but its stored size is %" PRIu64,
+                         needed, piece->size);
+    if (!tsli_range_fits(piece->offset, piece->size, piece->segment->decoded_size))
+        return tsli_fail(err, TSL_ERR_CORRUPT, "its values pass the end of what holds them");
+    return TSL_SUCCESS;
+}
+
+static tsl_status describe_pieces(tsl_reader *reader, const tsli_stored *stored, tsl_tensor *out,
+                                  tsl_error *err)
+{
+    int64_t count;
+    tsl_status status =
+        tsli_shape_measure(stored->rank, stored->shape, tsl_dtype_size(stored->dtype), &count, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (!stored->boxes)
+        return measure_piece(out, stored->pieces, count, err);
+    for (size_t i = 0; i < stored->piece_count && status == TSL_SUCCESS; i++) {
+        tsl_extent *box = stored->boxes + i * (size_t)stored->rank;
+        if (tsli_box_resolve(stored->rank, box, stored->shape, box, NULL) != TSL_SUCCESS)
+            return tsli_fail(err, TSL_ERR_CORRUPT, "its slice %s lies outside its shape %s",
+                             tsli_box_phrase(stored->rank, box).text,
+                             tsli_shape_phrase(stored->rank, stored->shape).text);
+        status = measure_piece(out, &stored->pieces[i], tsli_box_count(stored->rank, box), err);
+    }
+    if (status != TSL_SUCCESS)
+        return status;
+    return tsli_boxes_new(&reader->arena, stored->rank, stored->boxes, stored->piece_count,
+                          &out->boxes, err);
+}
+
+/* By file, then by place, with an empty tensor before the one that starts where it does. */
+static uint64_t file_order(const tsli_stored *stored)
+{
+    enum { PLACE_BITS = 44 };
+    const uint64_t last_place = ((uint64_t)1 << PLACE_BITS) - 1;
+    uint64_t place = 0;
+    if (stored->piece_count > 0) {
+        const tsli_piece *first = stored->pieces;
+        place = TSLI_MIN(first->segment->offset + first->offset, last_place / 2) * 2 +
+                (first->size > 0);
+    }
+    return (uint64_t)stored->shard << PLACE_BITS | place;
+}
+
+tsl_status tsli_stored_describe(tsl_reader *reader, const tsli_stored *stored, tsl_tensor *out,
+                                tsl_error *err)
+{
+    *out = (tsl_tensor){.name = stored->name,
+                        .dtype = stored->dtype,
+                        .rank = stored->rank,
+                        .order = file_order(stored),
+                        .ops = &stored_ops,
+                        .pieces = stored->pieces,
+                        .reader = reader};
+    tsl_status status =
+        stored->name.size > TSL_MAX_NAME_BYTES
+            ? tsli_fail(err, TSL_ERR_LIMIT, "its name is longer than the limit of %d bytes",
+                        TSL_MAX_NAME_BYTES)
+            : describe_pieces(reader, stored, out, err);
+    if (status != TSL_SUCCESS)
+        return tsli_in_tensor(err, status, out);
+    out->name.data = tsli_arena_text(&reader->arena, stored->name);
+    out->shape =
+        tsli_arena_copy(&reader->arena, stored->shape, (size_t)stored->rank * sizeof(int64_t));
+    return out->name.data && out->shape ? TSL_SUCCESS : tsli_no_memory(err);
+}
+
+static bool is_missing(const tsli_piece *piece)
+{
+    return tsli_source_errno(piece->segment->source) == ENOENT;
+}
+
+/* Returns whether anything is left of the tensor. */
+static bool drop_missing_pieces(const tsl_reader *reader, tsli_stored *stored)
+{
+    const size_t rank = (size_t)stored->rank;
+    const size_t count = stored->boxes ? stored->piece_count : 1;
+    const tsli_source *missing = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (is_missing(&stored->pieces[i])) {
+            missing = stored->pieces[i].segment->source;
+            continue;
+        }
+        for (size_t axis = 0; stored->boxes && axis < rank; axis++)
+            stored->boxes[kept * rank + axis] = stored->boxes[i * rank + axis];
+        stored->pieces[kept++] = stored->pieces[i];
+    }
+    stored->piece_count = kept;
+    if (missing)
+        tsli_note(&reader->settings.listener, "%s %s is left out, since %s is missing",
+                  kept > 0 ? "part of tensor" : "tensor", tsli_quote(stored->name).text,
+                  tsli_source_path(missing));
+    return kept > 0 || !missing;
+}
+
+tsl_status tsli_stored_add(tsl_reader *reader, const tsli_stored *stored, tsl_error *err)
+{
+    tsli_stored present = *stored;
+    if (!present.boxes)
+        present.piece_count = 1;
+    if (reader->settings.allow_missing_files && !drop_missing_pieces(reader, &present))
+        return TSL_SUCCESS;
+    tsl_tensor tensor;
+    tsl_status status = tsli_stored_describe(reader, &present, &tensor, err);
+    return status == TSL_SUCCESS ? tsli_catalog_add(reader, &tensor, err) : status;
+}
+
+tsli_piece *tsli_stored_piece(tsl_reader *reader, const tsli_piece *piece,
+                              const tsli_segment *segment)
+{
+    struct {
+        tsli_piece piece;
+        tsli_segment segment;
+    } *both = tsli_arena_alloc(&reader->arena, sizeof *both);
+    if (!both)
+        return NULL;
+    both->piece = *piece;
+    both->segment = *segment;
+    both->piece.segment = &both->segment;
+    return &both->piece;
+}

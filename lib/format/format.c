@@ -1,0 +1,62 @@
+#include "format/format.h"
+
+#include <strings.h>
+
+#include "base/checked.h"
+#include "base/text.h"
+#include "format/tf_v1/read.h"
+#include "format/tf_v2/read.h"
+
+static const tsli_format *const formats[] = {
+    &tsli_v2_format,
+    &tsli_v1_format,
+};
+
+const tsli_format *tsli_format_at(size_t index)
+{
+    return index < TSLI_COUNT_OF(formats) ? formats[index] : NULL;
+}
+
+const tsli_format *tsli_format_of(tsl_format id)
+{
+    for (size_t i = 0; i < TSLI_COUNT_OF(formats); i++) {
+        if (formats[i]->id == id)
+            return formats[i];
+    }
+    return NULL;
+}
+
+bool tsli_format_has_extension(const tsli_format *format, const char *path)
+{
+    const size_t length = strlen(path);
+    for (size_t i = 0; i < TSLI_COUNT_OF(format->extensions) && format->extensions[i]; i++) {
+        const size_t tail = strlen(format->extensions[i]);
+        if (length >= tail && strcasecmp(path + length - tail, format->extensions[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+const tsli_format *tsli_format_for_path(const char *path)
+{
+    for (size_t i = 0; i < TSLI_COUNT_OF(formats); i++) {
+        if (tsli_format_has_extension(formats[i], path))
+            return formats[i];
+    }
+    return &tsli_v2_format;
+}
+
+const char *tsl_format_name(tsl_format format)
+{
+    const tsli_format *found = tsli_format_of(format);
+    return found ? found->name : "none";
+}
+
+tsl_format tsl_format_from_name(const char *name)
+{
+    for (size_t i = 0; name && i < TSLI_COUNT_OF(formats); i++) {
+        if (strcmp(formats[i]->name, name) == 0)
+            return formats[i]->id;
+    }
+    return TSL_FORMAT_NONE;
+}

@@ -1,0 +1,59 @@
+#include "format/tf_probe.h"
+
+#include "base/text.h"
+#include "codec/table.h"
+#include "codec/varint.h"
+#include "format/tf_names.h"
+
+enum { NO_LEAD = -1 };
+
+/* An uncompressed table starts with that record: no shared bytes, no key, a size and the value. */
+static int lead_in_head(tsl_string head)
+{
+    const uint8_t *at = (const uint8_t *)head.data;
+    const uint8_t *end = at + head.size;
+    uint64_t size;
+    if (head.size < 2 || at[0] != 0 || at[1] != 0)
+        return NO_LEAD;
+    at += 2;
+    return tsli_varint_get(&at, end, &size) && size > 0 && at < end ? *at : NO_LEAD;
+}
+
+static tsl_status note_lead(void *context, tsl_string key, tsl_string value, bool *stop,
+                            tsl_error *err)
+{
+    (void)err;
+    if (key.size == 0 && value.size > 0)
+        *(int *)context = (uint8_t)value.data[0];
+    *stop = true;
+    return TSL_SUCCESS;
+}
+
+static tsl_status lead_in_table(tsli_source *source, int *lead, tsl_error *err)
+{
+    tsli_table table;
+    tsl_status status = tsli_table_open(&table, source, false, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_table_each(&table, false, note_lead, lead, err);
+    tsli_table_clear(&table);
+    return status == TSL_ERR_CORRUPT || status == TSL_ERR_LIMIT ? TSL_SUCCESS : status;
+}
+
+tsl_status tsli_tf_probe(const tsli_probe *probe, uint8_t lead, tsli_match *match, tsl_error *err)
+{
+    bool is_table;
+    int found = lead_in_head(probe->head);
+    tsl_status status = tsli_table_recognise(probe->source, &is_table, err);
+    if (status == TSL_SUCCESS && is_table && found == NO_LEAD)
+        status = lead_in_table(probe->source, &found, err);
+
+    tsl_string path = tsli_string_of(tsli_source_path(probe->source));
+    const bool is_named_index = tsli_string_ends_with(path, TSLI_INDEX_SUFFIX);
+    if (found == TSLI_V1_LEAD || found == TSLI_V2_LEAD)
+        *match = found != lead ? TSLI_MATCH_NONE : is_table ? TSLI_MATCH_FULL : TSLI_MATCH_WEAK;
+    else if (lead == TSLI_V2_LEAD)
+        *match = is_named_index ? TSLI_MATCH_WEAK : TSLI_MATCH_NONE;
+    else
+        *match = is_table ? TSLI_MATCH_WEAK : TSLI_MATCH_NONE;
+    return status;
+}

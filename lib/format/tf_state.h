@@ -1,0 +1,23 @@
+/* The `checkpoint` file of a training folder: a CheckpointState as protobuf text. */
+#ifndef TSLI_FORMAT_TF_STATE_H
+#define TSLI_FORMAT_TF_STATE_H
+
+#include "base/arena.h"
+
+typedef struct tsli_state {
+    const char *latest; /* NULL if the file names none. */
+    const char **paths;
+    size_t path_count;
+    double *timestamps;
+    size_t timestamp_count;
+    double last_preserved;
+} tsli_state;
+
+/* Whether the first bytes of a file look like one. */
+bool tsli_state_recognise(tsl_string head);
+
+/* All of the result is in `arena`. Malformed text is TSL_ERR_CORRUPT, and the message gives its
+ * line. */
+tsl_status tsli_state_parse(tsl_string text, tsli_arena *arena, tsli_state *out, tsl_error *err);
+
+#endif

@@ -1,0 +1,258 @@
+#include "read/candidates.h"
+
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "format/tf_names.h"
+#include "io/path.h"
+
+/* A file that can be opened. */
+typedef struct candidate {
+    const tsli_format *format;
+    tsli_source *source;
+    const char *name;      /* What to type for its checkpoint. */
+    tsli_shard_name shard; /* Its count is 0 unless the file is a V1 shard. */
+} candidate;
+
+typedef struct survey {
+    tsli_search *search;
+    const char *subject; /* What the user named. */
+    const char *like;    /* Files are named as this path's neighbours. */
+    const char *glob;    /* Each of these, if set, narrows the names. */
+    const char *base;
+    candidate *found;
+    size_t count;
+    const char *suspect; /* A remark on a file that might have been meant. */
+} survey;
+
+static bool is_wanted(const survey *s, const char *name)
+{
+    tsl_string text = tsli_string_of(name);
+    tsli_shard_name shard;
+    if (s->base)
+        return tsli_shard_name_parse(name, &shard) &&
+               tsli_string_equal(shard.base, tsli_string_of(s->base));
+    /* Hidden files include our own staged ones, and those that macOS adds to an archive. */
+    return name[0] != '.' && !tsli_string_contains(text, ".tempstate") &&
+           !tsli_string_ends_with(text, ".meta") && (!s->glob || tsli_glob_matches(s->glob, text));
+}
+
+static tsl_status suspect(survey *s, const char *path, const char *what, tsl_error *err)
+{
+    if (!s->suspect &&
+        !(s->suspect = tsli_arena_printf(&s->search->arena, "; %s is %s", path, what)))
+        return tsli_no_memory(err);
+    return TSL_SUCCESS;
+}
+
+static const char *checkpoint_name(tsli_arena *arena, const candidate *c)
+{
+    if (c->shard.count > 0) {
+        const char *base = tsli_arena_text(arena, c->shard.base);
+        return base ? tsli_v1_pattern(arena, tsli_path_name(base), c->shard.count) : NULL;
+    }
+    tsl_string name = tsli_string_of(tsli_path_name(tsli_source_path(c->source)));
+    if (c->format->id == TSL_FORMAT_TF_V2 && tsli_string_ends_with(name, TSLI_INDEX_SUFFIX))
+        name.size -= strlen(TSLI_INDEX_SUFFIX);
+    return tsli_arena_text(arena, name);
+}
+
+static tsl_status consider(survey *s, const char *name, tsl_error *err)
+{
+    tsl_string prefix;
+    tsli_source *source;
+    tsli_identified what;
+    if (tsli_data_shard_prefix(name, &prefix))
+        return suspect(s, name, "a data file whose .index is not there", err);
+    tsl_status status = tsli_search_open(
+        s->search, tsli_path_beside(&s->search->arena, s->like, name), &source, err);
+    if (status != TSL_SUCCESS || tsli_source_errno(source) != 0)
+        return status;
+    if ((status = tsli_identify(source, &what, err)) != TSL_SUCCESS)
+        return status;
+    tsli_source_rest(source);
+
+    candidate c = {.format = what.format, .source = source};
+    const bool is_shard = tsli_shard_name_parse(tsli_source_path(source), &c.shard);
+    /* Passing over a damaged index or shard would open an older checkpoint without a word. */
+    if (what.match != TSLI_MATCH_FULL &&
+        tsli_string_ends_with(tsli_string_of(name), TSLI_INDEX_SUFFIX))
+        c.format = tsli_format_of(TSL_FORMAT_TF_V2);
+    else if (what.match != TSLI_MATCH_FULL && is_shard)
+        c.format = tsli_format_of(TSL_FORMAT_TF_V1);
+    else if (what.match != TSLI_MATCH_FULL)
+        return what.foreign || what.format
+                   ? suspect(s, name, what.foreign ? what.foreign : "damaged, or something else",
+                             err)
+                   : TSL_SUCCESS;
+    if (!is_shard || c.format->id != TSL_FORMAT_TF_V1)
+        c.shard.count = 0;
+    c.name = checkpoint_name(&s->search->arena, &c);
+    s->found[s->count++] = c;
+    return c.name ? TSL_SUCCESS : tsli_no_memory(err);
+}
+
+static tsl_status gather(survey *s, tsl_error *err)
+{
+    tsli_arena *arena = &s->search->arena;
+    const char *folder = tsli_path_folder(arena, s->like);
+    const char **names = NULL;
+    size_t count = 0;
+    tsl_status status =
+        folder ? tsli_files_list(s->search->reader->pool, folder, arena, &names, &count, err)
+               : tsli_no_memory(err);
+    if (status == TSL_SUCCESS && !(s->found = tsli_arena_items(arena, count, sizeof *s->found)))
+        status = tsli_no_memory(err);
+    for (size_t i = 0; i < count && status == TSL_SUCCESS; i++) {
+        if (is_wanted(s, names[i]))
+            status = consider(s, names[i], err);
+    }
+    return status;
+}
+
+static int compare_path(const void *path, const void *other)
+{
+    return strcmp(tsli_path_name(path),
+                  tsli_path_name(tsli_source_path(((const candidate *)other)->source)));
+}
+
+/* Strikes out the shards that an index of JSON lists. If it is damaged they stay, and so does it.
+ */
+static tsl_status strike_listed(survey *s, candidate *index, tsl_error *err)
+{
+    tsl_reader *trial;
+    tsli_settings quiet = s->search->reader->settings;
+    quiet.listener = (tsli_listener){0};
+    tsl_status status = tsli_catalog_new(&quiet, &trial, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    trial->pool = s->search->reader->pool;
+    status = index->format->open(trial, index->source, NULL);
+    for (size_t i = 1; i < trial->file_count; i++) {
+        candidate *listed = bsearch(tsli_source_path(trial->files[i]), s->found, s->count,
+                                    sizeof *listed, compare_path);
+        if (listed && listed != index)
+            listed->format = NULL;
+        tsli_source_rest(trial->files[i]);
+    }
+    trial->pool = NULL;
+    tsl_reader_free(trial);
+    return status == TSL_ERR_NO_MEMORY ? tsli_no_memory(err) : TSL_SUCCESS;
+}
+
+static bool same_set(const candidate *a, const candidate *b)
+{
+    return a->shard.count > 0 && strcmp(a->name, b->name) == 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const candidate *)a)->name, ((const candidate *)b)->name);
+}
+
+/* Leaves one candidate for each checkpoint. */
+static tsl_status fold_shards(survey *s, tsl_error *err)
+{
+    for (size_t i = 0; i < s->count && s->count > 1; i++) {
+        candidate *c = &s->found[i];
+        if (c->format && tsli_string_ends_with(tsli_string_of(c->name), ".json") &&
+            strike_listed(s, c, err) != TSL_SUCCESS)
+            return TSL_ERR_NO_MEMORY;
+    }
+    qsort(s->found, s->count, sizeof *s->found, compare_names);
+    size_t kept = 0;
+    for (size_t i = 0; i < s->count; i++) {
+        if (s->found[i].format && (kept == 0 || !same_set(&s->found[kept - 1], &s->found[i])))
+            s->found[kept++] = s->found[i];
+    }
+    s->count = kept;
+    return TSL_SUCCESS;
+}
+
+static tsl_status refuse_several(const survey *s, tsl_error *err)
+{
+    enum { MOST_NAMED = 8 };
+    const char *list = s->found->name;
+    for (size_t i = 1; list && i < TSLI_MIN(s->count, MOST_NAMED); i++)
+        list = tsli_arena_printf(&s->search->arena, "%s, %s", list, s->found[i].name);
+    if (!list)
+        return tsli_no_memory(err);
+    return tsli_fail(err, TSL_ERR_CONFLICT, "%s has %zu checkpoints; name one of them: %s%s",
+                     s->subject, s->count, list, s->count > MOST_NAMED ? ", ..." : "");
+}
+
+static tsl_status choose(survey *s, tsli_location *out, tsl_error *err)
+{
+    tsl_status status = fold_shards(s, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (s->count == 0)
+        return tsli_fail(err, TSL_ERR_NOT_FOUND, "there is no checkpoint in %s%s", s->subject,
+                         s->suspect ? s->suspect : "");
+    if (s->count > 1)
+        return refuse_several(s, err);
+    if (s->found->shard.count > 0)
+        return tsli_search_shards(s->search, s->found->shard.base, s->found->shard.count, out, err);
+    *out = tsli_location_of(s->found->format, s->found->source);
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_choose_in_folder(tsli_search *search, const char *folder, tsli_location *out,
+                                 tsl_error *err)
+{
+    survey s = {
+        .search = search, .subject = folder, .like = tsli_path_join(&search->arena, folder, "*")};
+    tsl_status status = s.like ? gather(&s, err) : tsli_no_memory(err);
+    return status == TSL_SUCCESS ? choose(&s, out, err) : status;
+}
+
+tsl_status tsli_choose_by_base(tsli_search *search, const char *base, tsli_location *out,
+                               tsl_error *err)
+{
+    survey s = {.search = search, .subject = base, .like = base, .base = tsli_path_name(base)};
+    tsl_status status = gather(&s, err);
+    return status == TSL_SUCCESS ? choose(&s, out, err) : status;
+}
+
+/* Whether the glob means some V1 files, and not one whole set of shards, which may lack some. */
+static tsl_status picks_v1_files(survey *s, bool *picks, tsl_error *err)
+{
+    bool is_one_set = true;
+    *picks = s->count > 0;
+    for (size_t i = 0; i < s->count; i++) {
+        *picks = *picks && s->found[i].format->id == TSL_FORMAT_TF_V1;
+        is_one_set = is_one_set && same_set(s->found, &s->found[i]);
+    }
+    if (!*picks || !is_one_set)
+        return TSL_SUCCESS;
+    const tsli_shard_name *shard = &s->found->shard;
+    const char *base = tsli_arena_text(&s->search->arena, shard->base);
+    *picks = false;
+    for (uint32_t i = 0; !*picks && i < TSLI_MIN(shard->count, TSL_MAX_SHARDS); i++) {
+        const char *path =
+            base ? tsli_v1_shard_path(&s->search->arena, base, i, shard->count) : NULL;
+        if (!path)
+            return tsli_no_memory(err);
+        *picks = !tsli_glob_matches(s->glob, tsli_string_of(tsli_path_name(path)));
+    }
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_choose_by_glob(tsli_search *search, const char *glob, tsli_location *out,
+                               tsl_error *err)
+{
+    survey s = {.search = search, .subject = glob, .like = glob, .glob = tsli_path_name(glob)};
+    bool picks = false;
+    tsl_status status = gather(&s, err);
+    if (status == TSL_SUCCESS)
+        status = picks_v1_files(&s, &picks, err);
+    if (status != TSL_SUCCESS || !picks)
+        return status == TSL_SUCCESS ? choose(&s, out, err) : status;
+    *out = (tsli_location){.format = s.found->format,
+                           .path = glob,
+                           .set = tsli_arena_items(&search->arena, s.count, sizeof(tsli_source *)),
+                           .set_size = s.count};
+    for (size_t i = 0; out->set && i < s.count; i++)
+        out->set[i] = s.found[i].source;
+    return out->set ? TSL_SUCCESS : tsli_no_memory(err);
+}

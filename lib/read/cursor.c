@@ -1,0 +1,69 @@
+/* Streamed reads. */
+#include <tensorslice/read.h>
+
+#include "base/memory.h"
+#include "feed/chunks.h"
+#include "read/wanted.h"
+
+struct tsl_cursor {
+    tsl_reader *reader;
+    tsli_wanted wanted;
+    tsli_scan scan;
+    tsli_chunks *chunks;
+    bool has_ended;
+    tsl_error failure;
+};
+
+tsl_status tsl_cursor_open(const tsl_tensor *tensor, const tsl_slice *slice, tsl_dtype dtype,
+                           tsl_cursor **out, tsl_error *err)
+{
+    if (out)
+        *out = NULL;
+    if (!tensor || !out)
+        return tsli_null_argument(err);
+    tsl_cursor *cursor = tsli_alloc_items(1, sizeof *cursor);
+    if (!cursor)
+        return tsli_no_memory(err);
+    cursor->reader = tsli_catalog_retain(tensor->reader);
+    tsli_scan_start(&cursor->scan, cursor->reader, false);
+    tsli_wanted *wanted = &cursor->wanted;
+    tsl_status status = tsli_wanted_start(wanted, tensor, slice, dtype, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_chunks_open(wanted->tensor, wanted->selection.axes, &cursor->scan,
+                                  &cursor->chunks, err);
+    if (status == TSL_SUCCESS)
+        *out = cursor;
+    else
+        tsl_cursor_free(cursor);
+    return status;
+}
+
+tsl_status tsl_cursor_next(tsl_cursor *cursor, tsl_span *chunk, tsl_error *err)
+{
+    if (!cursor || !chunk)
+        return tsli_null_argument(err);
+    tsli_chunk band;
+    *chunk = (tsl_span){.dtype = cursor->wanted.tensor->dtype};
+    if (cursor->failure.status != TSL_SUCCESS ||
+        tsli_chunks_next(cursor->chunks, &band, &cursor->failure) != TSL_SUCCESS)
+        return tsli_error_forward(err, &cursor->failure);
+    chunk->data = band.data;
+    chunk->size = (size_t)band.count;
+    cursor->has_ended = band.count == 0;
+    return TSL_SUCCESS;
+}
+
+bool tsl_cursor_checked(const tsl_cursor *cursor)
+{
+    return cursor->has_ended && !cursor->scan.unchecked;
+}
+
+void tsl_cursor_free(tsl_cursor *cursor)
+{
+    if (!cursor)
+        return;
+    tsli_chunks_free(cursor->chunks);
+    tsli_arena_clear(&cursor->wanted.tables);
+    tsl_reader_free(cursor->reader);
+    free(cursor);
+}

@@ -1,0 +1,226 @@
+#include "read/locate.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "format/tf_names.h"
+#include "format/tf_state.h"
+#include "io/foreign.h"
+#include "io/path.h"
+#include "read/candidates.h"
+
+#define SAVED_MODEL_GRAPH "saved_model.pb"
+#define SAVED_MODEL_PREFIX "variables/variables"
+
+static bool is_file(const tsli_source *source)
+{
+    return tsli_source_errno(source) != ENOENT && tsli_source_errno(source) != EISDIR;
+}
+
+/* Sets `out` if the prefix has an index, and otherwise leaves its format NULL. */
+static tsl_status try_prefix(tsli_search *search, tsl_string prefix, tsli_location *out,
+                             tsl_error *err)
+{
+    tsli_source *index;
+    const char *text = prefix.data ? tsli_arena_text(&search->arena, prefix) : NULL;
+    tsl_status status = tsli_search_open(
+        search, text ? tsli_v2_index_path(&search->arena, text) : NULL, &index, err);
+    *out = (tsli_location){0};
+    if (status == TSL_SUCCESS && is_file(index) && tsli_source_errno(index) != ENAMETOOLONG)
+        *out = tsli_location_of(tsli_format_of(TSL_FORMAT_TF_V2), index);
+    return status;
+}
+
+/* Locates a path that a file led to. NULL means that memory ran out. */
+static tsl_status follow(tsli_search *search, const char *path, tsli_location *out, tsl_error *err)
+{
+    search->is_following = true;
+    return path ? tsli_locate(search, path, out, err) : tsli_no_memory(err);
+}
+
+static tsl_status read_latest(tsli_search *search, tsli_source *source, const char **latest,
+                              tsl_error *err)
+{
+    if (tsli_source_size(source) > TSL_MAX_STATE_FILE_BYTES)
+        return tsli_fail(err, TSL_ERR_LIMIT, "it is above the limit of %d bytes for a state file",
+                         TSL_MAX_STATE_FILE_BYTES);
+    tsli_buffer text = {0};
+    tsli_state state = {0};
+    tsl_status status = tsli_source_load(source, 0, tsli_source_size(source), &text, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_state_parse(tsli_buffer_string(&text), &search->arena, &state, err);
+    tsli_buffer_clear(&text);
+    tsli_source_rest(source);
+    *latest = state.latest;
+    if (status == TSL_SUCCESS && (!state.latest || !*state.latest))
+        return tsli_fail(err, TSL_ERR_CORRUPT, "it has no model_checkpoint_path");
+    return status;
+}
+
+static tsl_status follow_state_file(tsli_search *search, tsli_source *source, tsli_location *out,
+                                    tsl_error *err)
+{
+    const char *path = tsli_source_path(source);
+    const char *latest;
+    tsl_status status = read_latest(search, source, &latest, err);
+    if (status != TSL_SUCCESS)
+        return tsli_source_blame(source, status, err);
+    status = follow(
+        search, *latest == '/' ? latest : tsli_path_beside(&search->arena, path, latest), out, err);
+
+    /* A folder that was moved, perhaps from Windows, still names its old place. */
+    const char *name = tsli_path_name(latest);
+    name = strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
+    if (status == TSL_ERR_NOT_FOUND && name != latest && *name) {
+        const char *beside = tsli_path_beside(&search->arena, path, name);
+        status = follow(search, beside, out, err);
+        if (status == TSL_SUCCESS)
+            tsli_note(&search->reader->settings.listener,
+                      "%s names %s, which is not there; using %s", path, latest, beside);
+    }
+    return tsli_add_context(err, status, "%s names %s", path,
+                            tsli_quote(tsli_string_of(latest)).text);
+}
+
+static tsl_status locate_in_folder(tsli_search *search, const char *folder, tsli_location *out,
+                                   tsl_error *err)
+{
+    tsli_arena *arena = &search->arena;
+    tsli_source *state;
+    tsli_source *graph;
+    tsl_status status =
+        tsli_search_open(search, tsli_path_join(arena, folder, TSLI_STATE_FILE), &state, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (is_file(state)) {
+        tsli_identified what;
+        if ((status = tsli_identify(state, &what, err)) != TSL_SUCCESS)
+            return status;
+        if (what.match != TSLI_MATCH_FULL)
+            return follow_state_file(search, state, out, err);
+    }
+
+    const char *prefix = tsli_path_join(arena, folder, SAVED_MODEL_PREFIX);
+    status = prefix ? try_prefix(search, tsli_string_of(prefix), out, err) : tsli_no_memory(err);
+    if (status != TSL_SUCCESS || out->format)
+        return status;
+    status =
+        tsli_search_open(search, tsli_path_join(arena, folder, SAVED_MODEL_GRAPH), &graph, err);
+    if (status == TSL_SUCCESS && is_file(graph))
+        return tsli_fail(err, TSL_ERR_NOT_FOUND,
+                         "%s is a SavedModel with no variables: %s" TSLI_INDEX_SUFFIX " is missing",
+                         folder, prefix);
+    return status == TSL_SUCCESS ? tsli_choose_in_folder(search, folder, out, err) : status;
+}
+
+/* If so, gives the checkpoint that it belongs to, or NULL if memory runs out. */
+static bool is_graph_file(tsli_arena *arena, const char *path, const char **checkpoint)
+{
+    tsl_string text = tsli_string_of(path);
+    if (tsli_string_starts_with(tsli_string_of(tsli_path_name(path)), SAVED_MODEL_GRAPH)) {
+        *checkpoint = tsli_path_beside(arena, path, SAVED_MODEL_PREFIX);
+        return true;
+    }
+    if (!tsli_string_ends_with(text, ".meta"))
+        return false;
+    *checkpoint = tsli_arena_text(arena, (tsl_string){path, text.size - strlen(".meta")});
+    return true;
+}
+
+static tsl_status locate_file(tsli_search *search, tsli_source *source, tsli_location *out,
+                              tsl_error *err)
+{
+    const char *path = tsli_source_path(source);
+    const char *checkpoint;
+    tsli_identified what;
+    tsl_status status = tsli_identify(source, &what, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    const tsli_format *records = tsli_format_of(TSL_FORMAT_TFRECORD);
+    if (tsli_source_size(source) == 0 && records && tsli_format_has_extension(records, path))
+        what = (tsli_identified){.format = records, .match = TSLI_MATCH_FULL};
+
+    if (what.match != TSLI_MATCH_FULL && !search->is_following) {
+        if (is_graph_file(&search->arena, path, &checkpoint))
+            return follow(search, checkpoint, out, err);
+        if (what.is_state_file || strcmp(tsli_path_name(path), TSLI_STATE_FILE) == 0)
+            return follow_state_file(search, source, out, err);
+    }
+    const char *placeholder = what.foreign ? tsli_foreign_placeholder(source) : NULL;
+    if (what.format && !placeholder) {
+        *out = tsli_location_of(what.format, source);
+        return TSL_SUCCESS;
+    }
+    if (tsli_source_size(source) == 0)
+        return tsli_fail(err, TSL_ERR_CORRUPT, "%s is empty", path);
+    return tsli_fail(err, TSL_ERR_UNSUPPORTED, "%s is %s", path,
+                     what.foreign ? what.foreign
+                                  : "not a checkpoint in any format that can be read");
+}
+
+/* For a path that is no file: a pattern, or the base name of V1 shards. */
+static tsl_status locate_by_pattern(tsli_search *search, const char *path, tsli_location *out,
+                                    tsl_error *err)
+{
+    tsli_shard_name name;
+    tsl_status status;
+    if (tsli_shard_name_parse(path, &name) && name.is_pattern)
+        status = tsli_search_shards(search, name.base, name.count, out, err);
+    else if ((status = tsli_choose_by_base(search, path, out, err)) == TSL_ERR_NOT_FOUND &&
+             strpbrk(tsli_path_name(path), "*?["))
+        status = tsli_choose_by_glob(search, path, out, err);
+    if (status != TSL_ERR_NOT_FOUND)
+        return status;
+    return tsli_fail(err, status,
+                     "there is no checkpoint at %s: looked for that file, for %s" TSLI_INDEX_SUFFIX
+                     " and for V1 shards",
+                     path, path);
+}
+
+tsl_status tsli_locate(tsli_search *search, const char *path, tsli_location *out, tsl_error *err)
+{
+    tsl_string prefix = tsli_string_of(path);
+    tsl_status status = try_prefix(search, prefix, out, err);
+    if (status != TSL_SUCCESS || out->format)
+        return status;
+    /* A data file has no header, so its first tensor could look like any format. */
+    if (tsli_data_shard_prefix(path, &prefix)) {
+        status = try_prefix(search, prefix, out, err);
+        if (status != TSL_SUCCESS || out->format)
+            return status;
+        return tsli_fail(err, TSL_ERR_NOT_FOUND,
+                         "%s cannot be read without its index: %.*s" TSLI_INDEX_SUFFIX
+                         " is missing",
+                         path, (int)prefix.size, path);
+    }
+
+    tsli_source *source;
+    if ((status = tsli_search_open(search, path, &source, err)) != TSL_SUCCESS)
+        return status;
+    if (is_file(source))
+        return locate_file(search, source, out, err);
+    if (tsli_source_errno(source) == ENOENT || search->is_following)
+        return locate_by_pattern(search, path, out, err);
+    return locate_in_folder(search, path, out, err);
+}
+
+tsl_status tsli_is_in_saved_model(tsli_search *search, const char *prefix, bool *is_in,
+                                  tsl_error *err)
+{
+    *is_in = false;
+    if (strcmp(tsli_path_name(prefix), tsli_path_name(SAVED_MODEL_PREFIX)) != 0)
+        return TSL_SUCCESS;
+    tsl_string text = tsli_string_of(prefix);
+    tsli_source *graph;
+    const char *path =
+        tsli_string_ends_with(text, SAVED_MODEL_PREFIX)
+            ? tsli_arena_printf(&search->arena, "%.*s" SAVED_MODEL_GRAPH,
+                                (int)(text.size - strlen(SAVED_MODEL_PREFIX)), prefix)
+            : tsli_path_beside(&search->arena, prefix, "../" SAVED_MODEL_GRAPH);
+    tsl_status status = tsli_search_open(search, path, &graph, err);
+    if (status == TSL_SUCCESS) {
+        *is_in = is_file(graph);
+        tsli_source_rest(graph);
+    }
+    return status;
+}

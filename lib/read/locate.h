@@ -1,0 +1,13 @@
+/* Finding a checkpoint from whatever a person would point at. */
+#ifndef TSLI_READ_LOCATE_H
+#define TSLI_READ_LOCATE_H
+
+#include "read/search.h"
+
+tsl_status tsli_locate(tsli_search *search, const char *path, tsli_location *out, tsl_error *err);
+
+/* Whether a V2 prefix is the variables of a SavedModel. */
+tsl_status tsli_is_in_saved_model(tsli_search *search, const char *prefix, bool *is_in,
+                                  tsl_error *err);
+
+#endif

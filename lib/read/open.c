@@ -1,0 +1,100 @@
+/* Opening a checkpoint. */
+#include "base/checked.h"
+#include "base/options.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "format/tf_v1/read.h"
+#include "read/locate.h"
+#include "read/sparse_group.h"
+
+enum { DEFAULT_OPEN_FILES = 64, DEFAULT_MEMORY_BUDGET = 32 * TSLI_MIB };
+
+static tsl_status new_reader(const tsl_open_options *options, tsl_reader **out, tsl_error *err)
+{
+    if ((unsigned)options->checksums > TSL_CHECKSUMS_NEVER || options->threads < 0 ||
+        options->max_open_files < -1)
+        return tsli_fail(err, TSL_ERR_ARGUMENT,
+                         "checksums, threads or max_open_files is out of range");
+    const tsli_settings settings = {
+        .checksums = options->checksums,
+        .threads = tsli_thread_count(options->threads),
+        .memory_budget =
+            options->memory_budget > 0 ? options->memory_budget : DEFAULT_MEMORY_BUDGET,
+        .allow_missing_files = options->allow_missing_files,
+        .listener = {options->on_note, options->on_progress, options->user}};
+    return tsli_catalog_new(&settings, out, err);
+}
+
+static tsl_status open_location(tsl_reader *reader, const tsli_location *location, tsl_error *err)
+{
+    reader->format = location->format->id;
+    if (!(reader->path = tsli_arena_text(&reader->arena, tsli_string_of(location->path))))
+        return tsli_no_memory(err);
+    if (location->set)
+        return tsli_v1_open_set(reader, location->set, location->set_size, err);
+    tsl_status status = tsli_source_check(location->source, err);
+    if (status == TSL_SUCCESS)
+        status = location->format->open(reader, location->source, err);
+    return status;
+}
+
+static tsl_status load(tsl_reader *reader, const char *path, tsl_error *err)
+{
+    if (!*path)
+        return tsli_fail(err, TSL_ERR_NOT_FOUND, "the path of the checkpoint is empty");
+    tsli_search search = {.reader = reader};
+    tsli_location location;
+    tsl_status status = tsli_locate(&search, path, &location, err);
+    if (status == TSL_SUCCESS)
+        status = open_location(reader, &location, err);
+    if (status == TSL_SUCCESS && reader->format == TSL_FORMAT_TF_V2)
+        status = tsli_is_in_saved_model(&search, reader->path, &reader->in_saved_model, err);
+    tsli_arena_clear(&search.arena);
+    if (status != TSL_SUCCESS)
+        return status;
+    status = tsli_catalog_seal(reader, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_group_sparse_parts(reader, err);
+    return tsli_add_context(err, status, "%s", reader->path);
+}
+
+/* `files` is NULL unless they are in memory. */
+static tsl_status open_any(const tsl_memory_file *files, size_t count, const char *path,
+                           const tsl_open_options *theirs, tsl_reader **out, tsl_error *err)
+{
+    tsl_open_options options;
+    tsl_reader *reader = NULL;
+    tsl_status status = tsli_options_read(&options, sizeof options, theirs, err);
+    if (status == TSL_SUCCESS)
+        status = new_reader(&options, &reader, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    const int max_open =
+        options.max_open_files == 0 ? DEFAULT_OPEN_FILES : TSLI_MAX(options.max_open_files, 0);
+    status = files ? tsli_files_in_memory(files, count, &reader->pool, err)
+                   : tsli_files_new(options.storage, max_open, options.map, &reader->pool, err);
+    if (status == TSL_SUCCESS)
+        status = load(reader, path, err);
+    if (status == TSL_SUCCESS)
+        *out = reader;
+    else
+        tsl_reader_free(reader);
+    return status;
+}
+
+tsl_status tsl_reader_open(const char *path, const tsl_open_options *options, tsl_reader **out,
+                           tsl_error *err)
+{
+    if (out)
+        *out = NULL;
+    return path && out ? open_any(NULL, 0, path, options, out, err) : tsli_null_argument(err);
+}
+
+tsl_status tsl_reader_open_memory(const tsl_memory_file *files, size_t count, const char *path,
+                                  const tsl_open_options *options, tsl_reader **out, tsl_error *err)
+{
+    if (out)
+        *out = NULL;
+    return files && path && out ? open_any(files, count, path, options, out, err)
+                                : tsli_null_argument(err);
+}

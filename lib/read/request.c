@@ -1,0 +1,177 @@
+#include "read/request.h"
+
+#include "array/array.h"
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "feed/piece.h"
+#include "read/wanted.h"
+
+static tsl_status read_sparse(const tsli_wanted *wanted, tsli_scan *scan, tsl_array **out,
+                              tsl_error *err)
+{
+    const tsl_tensor *tensor = wanted->tensor;
+    tsli_axis sorted[TSL_MAX_RANK];
+    tsl_extent bounds[TSL_MAX_RANK];
+    tsli_arena tables = {0};
+    tsl_array *entries = NULL;
+    tsl_status status = tsli_axes_sort(tensor->rank, wanted->selection.axes, &tables, sorted, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_tensor_check_cover(tensor, sorted, err);
+    tsli_arena_clear(&tables);
+    tsli_axes_bounds(tensor->rank, wanted->selection.axes, bounds);
+    if (status == TSL_SUCCESS)
+        status = tensor->ops->load(tensor, bounds, scan, &entries, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_array_select(entries, &wanted->selection, out, err);
+    tsl_array_free(entries);
+    return status;
+}
+
+/* Gives a view of the mapped file if one will do, and otherwise leaves `out` NULL. */
+static tsl_status try_view(const tsli_wanted *wanted, tsli_scan *scan, tsl_array **out,
+                           tsl_error *err)
+{
+    const tsl_tensor *tensor = wanted->tensor;
+    if (!tensor->pieces || !tsli_tensor_is_whole(tensor) ||
+        !tsli_source_is_mapped(tensor->pieces->segment->source))
+        return TSL_SUCCESS;
+    tsli_feed *feed;
+    tsl_status status = tsli_feed_open(tensor, wanted->selection.axes, scan, &feed, err);
+    const bool is_empty = tsli_axes_count(tensor->rank, wanted->selection.axes) == 0;
+    const void *values = status == TSL_SUCCESS && !is_empty ? tsli_piece_in_place(tensor, 0) : NULL;
+    if (values)
+        status = tsli_feed_finish(feed, err);
+    tsli_feed_free(feed);
+    if (status != TSL_SUCCESS || !values)
+        return status;
+
+    tsl_array *whole;
+    tsl_reader *keeper = tsli_catalog_retain(tensor->reader);
+    status = tsli_array_borrow(tensor->dtype, tensor->rank, tensor->shape, values,
+                               tsli_catalog_release, keeper, &whole, err);
+    if (status != TSL_SUCCESS) {
+        tsl_reader_free(keeper);
+        return status;
+    }
+    status = tsli_array_select(whole, &wanted->selection, out, err);
+    tsl_array_free(whole);
+    return status;
+}
+
+static tsl_status read_array(const tsli_wanted *wanted, tsli_scan *scan, tsl_array **out,
+                             tsl_error *err)
+{
+    if (wanted->tensor->sparse)
+        return read_sparse(wanted, scan, out, err);
+    tsl_status status = try_view(wanted, scan, out, err);
+    if (status != TSL_SUCCESS || *out)
+        return status;
+    return tsli_feed_read_array(wanted->tensor, &wanted->selection, scan, out, err);
+}
+
+/* Lays the result out in the caller's buffer, and checks that it fits. */
+static tsl_status lay_out(const tsl_request *request, const tsli_selection *selection, size_t width,
+                          tsli_layout *out, tsl_error *err)
+{
+    int64_t count;
+    tsl_status status =
+        tsli_shape_measure(selection->result_rank, selection->result_shape, width, &count, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsli_layout_row_major(request->buffer, width, selection->result_rank, selection->result_shape,
+                          out);
+    uint64_t needed = count > 0 ? width : 0;
+    for (int index = 0; index < out->rank && count > 0; index++) {
+        tsli_axis *axis = &out->axes[index];
+        uint64_t reach;
+        if (request->strides && axis->count > 1)
+            axis->step = request->strides[index];
+        if (axis->step < (int64_t)width)
+            return tsli_fail(err, TSL_ERR_ARGUMENT, "the stride of axis %d is less than an element",
+                             index);
+        if (tsli_mul_overflows(axis->count - 1, axis->step, &reach) ||
+            tsli_add_overflows(needed, reach, &needed))
+            needed = UINT64_MAX;
+    }
+    if (needed > request->buffer_size)
+        return tsli_fail(err, TSL_ERR_MISMATCH,
+                         "the shape %s needs a buffer of %" PRIu64 " bytes, not %zu",
+                         tsli_shape_phrase(selection->result_rank, selection->result_shape).text,
+                         needed, request->buffer_size);
+    return TSL_SUCCESS;
+}
+
+static tsl_status read_into(const tsli_wanted *wanted, const tsl_request *request, tsli_scan *scan,
+                            tsl_error *err)
+{
+    const tsl_tensor *tensor = wanted->tensor;
+    tsli_layout result;
+    tsl_status status =
+        tsli_dtype_is_bytes(tensor->dtype)
+            ? tsli_fail(err, TSL_ERR_UNSUPPORTED,
+                        "strings cannot go to a buffer; read them as an array")
+            : lay_out(request, &wanted->selection, tsl_dtype_size(tensor->dtype), &result, err);
+    if (status != TSL_SUCCESS)
+        return tsli_in_tensor(err, status, tensor);
+    tsli_window window;
+    tsli_layout_by_source(&result, &wanted->selection, &window.to);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        window.axes[axis] = wanted->selection.axes[axis];
+    return tsli_feed_read(tensor, &window, scan, NULL, err);
+}
+
+tsl_status tsli_request_tensor(const tsl_reader *reader, const tsl_request *request,
+                               const tsl_tensor **out, tsl_error *err)
+{
+    *out = request->tensor;
+    return *out ? TSL_SUCCESS : tsl_reader_lookup(reader, request->name, out, err);
+}
+
+tsl_status tsli_request_run(const tsl_reader *reader, tsl_request *request, tsli_progress *progress,
+                            tsl_error *err)
+{
+    const tsl_tensor *tensor;
+    tsli_wanted wanted;
+    tsli_scan scan;
+    tsli_scan_start(&scan, reader, false);
+    scan.progress = progress;
+    request->array = NULL;
+    tsl_status status = tsli_request_tensor(reader, request, &tensor, err);
+    if (status == TSL_SUCCESS) {
+        status = tsli_wanted_start(&wanted, tensor, request->slice, request->dtype, err);
+        if (status == TSL_SUCCESS)
+            status = request->buffer ? read_into(&wanted, request, &scan, err)
+                                     : read_array(&wanted, &scan, &request->array, err);
+        tsli_arena_clear(&wanted.tables);
+    }
+    request->overflows = scan.overflows;
+    request->checked = status == TSL_SUCCESS && !scan.unchecked;
+    return request->status = status;
+}
+
+tsl_status tsl_reader_read(const tsl_reader *reader, const char *name, const tsl_slice *slice,
+                           tsl_array **out, tsl_error *err)
+{
+    if (out)
+        *out = NULL;
+    if (!reader || !name || !out)
+        return tsli_null_argument(err);
+    tsl_request request = {.name = name, .slice = slice};
+    tsl_status status = tsli_request_run(reader, &request, NULL, err);
+    *out = request.array;
+    return status;
+}
+
+tsl_status tsl_reader_read_into(const tsl_reader *reader, const char *name, const tsl_slice *slice,
+                                tsl_dtype dtype, void *buffer, size_t size, tsl_error *err)
+{
+    if (!reader || !name || (!buffer && size > 0))
+        return tsli_null_argument(err);
+    char nowhere; /* To a request, no buffer would mean an array. */
+    tsl_request request = {.name = name,
+                           .slice = slice,
+                           .dtype = dtype,
+                           .buffer = buffer ? buffer : &nowhere,
+                           .buffer_size = size};
+    return tsli_request_run(reader, &request, NULL, err);
+}

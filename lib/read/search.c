@@ -1,0 +1,78 @@
+#include "read/search.h"
+
+#include <errno.h>
+
+#include "base/checked.h"
+#include "base/text.h"
+#include "format/tf_names.h"
+#include "format/tf_state.h"
+#include "io/foreign.h"
+
+tsl_status tsli_search_open(tsli_search *search, const char *path, tsli_source **out,
+                            tsl_error *err)
+{
+    return path ? tsli_files_open(search->reader->pool, path, out, err) : tsli_no_memory(err);
+}
+
+tsl_status tsli_identify(tsli_source *source, tsli_identified *out, tsl_error *err)
+{
+    char head[TSLI_PROBE_BYTES];
+    tsli_probe probe = {source, {head, (size_t)TSLI_MIN(tsli_source_size(source), sizeof head)}};
+    *out = (tsli_identified){0};
+    tsl_status status = tsli_source_read(source, 0, head, probe.head.size, err);
+    if (status != TSL_SUCCESS || probe.head.size == 0)
+        return status;
+
+    const tsli_format *format;
+    for (size_t i = 0; out->match != TSLI_MATCH_FULL && (format = tsli_format_at(i)); i++) {
+        tsli_match match = TSLI_MATCH_NONE;
+        if (format->probe && (status = format->probe(&probe, &match, err)) != TSL_SUCCESS)
+            return status;
+        if (match > out->match)
+            *out = (tsli_identified){.format = format, .match = match};
+    }
+    if (out->match != TSLI_MATCH_FULL) {
+        out->is_state_file = tsli_state_recognise(probe.head);
+        out->foreign = tsli_foreign_format(probe.head);
+    }
+    return TSL_SUCCESS;
+}
+
+tsli_location tsli_location_of(const tsli_format *format, tsli_source *source)
+{
+    return (tsli_location){.format = format, .path = tsli_source_path(source), .source = source};
+}
+
+tsl_status tsli_search_shards(tsli_search *search, tsl_string base, uint32_t count,
+                              tsli_location *out, tsl_error *err)
+{
+    tsli_arena *arena = &search->arena;
+    if (count > TSL_MAX_SHARDS)
+        return tsli_fail(err, TSL_ERR_LIMIT, "%s: %" PRIu32 " shards are above the limit of %d",
+                         tsli_quote(base).text, count, TSL_MAX_SHARDS);
+    const char *stem = tsli_arena_text(arena, base);
+    *out = (tsli_location){.format = tsli_format_of(TSL_FORMAT_TF_V1),
+                           .path = stem ? tsli_v1_pattern(arena, stem, count) : NULL,
+                           .set = tsli_arena_items(arena, count, sizeof(tsli_source *)),
+                           .set_size = count};
+    if (!out->path || !out->set)
+        return tsli_no_memory(err);
+    bool any = false;
+    for (uint32_t shard = 0; shard < count; shard++) {
+        tsl_status status = tsli_search_open(search, tsli_v1_shard_path(arena, stem, shard, count),
+                                             &out->set[shard], err);
+        if (status != TSL_SUCCESS)
+            return status;
+        any |= tsli_source_errno(out->set[shard]) != ENOENT;
+    }
+    return any ? TSL_SUCCESS : tsli_fail(err, TSL_ERR_NOT_FOUND, "no file matches %s", out->path);
+}
+
+bool tsli_data_shard_prefix(const char *path, tsl_string *prefix)
+{
+    tsli_shard_name name;
+    if (!tsli_shard_name_parse(path, &name) || !tsli_string_ends_with(name.base, TSLI_DATA_SUFFIX))
+        return false;
+    *prefix = (tsl_string){path, name.base.size - strlen(TSLI_DATA_SUFFIX)};
+    return true;
+}

@@ -1,0 +1,47 @@
+/* The state of a search for a checkpoint, and looking at one file. */
+#ifndef TSLI_READ_SEARCH_H
+#define TSLI_READ_SEARCH_H
+
+#include "format/format.h"
+
+/* Where a checkpoint is. */
+typedef struct tsli_location {
+    const tsli_format *format;
+    const char *path;
+    tsli_source *source; /* The file to open, unless it is a set. */
+    tsli_source **set;   /* The shards of a V1 checkpoint, present or not. */
+    size_t set_size;
+} tsli_location;
+
+typedef struct tsli_search {
+    tsl_reader *reader; /* Lends its pool and its listener. */
+    tsli_arena arena;   /* Holds all that the search makes. */
+    bool is_following; /* The path came from a file, so it leads to no further folder or state file.
+                        */
+} tsli_search;
+
+/* What a file's content says that it is. */
+typedef struct tsli_identified {
+    const tsli_format *format; /* NULL unless something matches. */
+    tsli_match match;
+    bool is_state_file;
+    const char *foreign; /* As tsli_foreign_format(). */
+} tsli_identified;
+
+/* Looks at a path. A NULL one means that memory ran out while it was being built. */
+tsl_status tsli_search_open(tsli_search *search, const char *path, tsli_source **out,
+                            tsl_error *err);
+
+tsl_status tsli_identify(tsli_source *source, tsli_identified *out, tsl_error *err);
+
+/* The location of one file. */
+tsli_location tsli_location_of(const tsli_format *format, tsli_source *source);
+
+/* The location of all `count` shards of a V1 base name. Fails if none is there. */
+tsl_status tsli_search_shards(tsli_search *search, tsl_string base, uint32_t count,
+                              tsli_location *out, tsl_error *err);
+
+/* The prefix of a V2 data file's name, or false if it is not one. */
+bool tsli_data_shard_prefix(const char *path, tsl_string *prefix);
+
+#endif

@@ -1,0 +1,170 @@
+/* Checking a whole checkpoint. Pieces are checked side by side in rounds, and reported in order. */
+#include <tensorslice/verify.h>
+
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "base/parallel.h"
+#include "read/verify_piece.h"
+
+enum {
+    ROUND_PIECES = 256,
+    LARGE_PIECE_BYTES =
+        16 * TSLI_MIB, /* Such a piece has a round, and so all threads, to itself. */
+    LEAST_BYTES_FOR_THREADS = TSLI_MIB
+};
+
+typedef struct entry {
+    const tsl_tensor *tensor;
+    size_t piece;
+    bool checked;
+    tsl_status status;
+    tsl_error failure;
+} entry;
+
+typedef struct audit {
+    const tsl_reader *reader;
+    tsl_fault_fn on_fault;
+    void *user;
+    tsl_verify_summary summary;
+    tsli_progress progress;
+    tsl_error first;
+    const tsl_tensor *covered; /* The tensor whose cover is being walked. */
+    uint64_t round_bytes;
+    size_t count;
+    entry round[ROUND_PIECES];
+} audit;
+
+static void report(audit *a, tsl_fault fault, const tsl_error *failure)
+{
+    if (a->summary.faults++ == 0)
+        a->first = *failure;
+    fault.status = failure->status;
+    fault.message = failure->message;
+    if (a->on_fault)
+        a->on_fault(a->user, &fault);
+}
+
+static tsl_status check_entry(void *context, size_t index, int worker, tsl_error *err)
+{
+    (void)worker;
+    audit *a = context;
+    entry *e = &a->round[index];
+    e->status = tsli_verify_piece(e->tensor, e->piece, &a->progress, &e->checked, &e->failure);
+    /* These say nothing about the checkpoint. */
+    if (e->status == TSL_ERR_CANCELLED || e->status == TSL_ERR_NO_MEMORY)
+        return tsli_error_forward(err, &e->failure);
+    return TSL_SUCCESS;
+}
+
+static tsl_status run_round(audit *a, tsl_error *err)
+{
+    const int threads = a->round_bytes >= LEAST_BYTES_FOR_THREADS ? a->reader->settings.threads : 1;
+    tsl_status status = tsli_parallel_for(threads, a->count, check_entry, a, err);
+    for (const entry *e = a->round; status == TSL_SUCCESS && e < a->round + a->count; e++) {
+        a->summary.pieces++;
+        a->summary.unchecked_pieces += e->status == TSL_SUCCESS && !e->checked;
+        if (e->status == TSL_SUCCESS)
+            continue;
+        tsl_extent box[TSL_MAX_RANK];
+        tsl_tensor_piece_box(e->tensor, e->piece, box);
+        report(a,
+               (tsl_fault){.tensor = e->tensor,
+                           .box = box,
+                           .file = tsl_tensor_piece_file(e->tensor, e->piece)},
+               &e->failure);
+    }
+    a->count = 0;
+    a->round_bytes = 0;
+    return status;
+}
+
+static tsl_status add_pieces(audit *a, const tsl_tensor *tensor, tsl_error *err)
+{
+    /* One load reads all the entries of a sparse tensor, however many pieces it has. */
+    const size_t count = tensor->sparse ? TSLI_MIN(tsl_tensor_piece_count(tensor), 1)
+                                        : tsl_tensor_piece_count(tensor);
+    const uint64_t each = tensor->bytes / TSLI_MAX(count, 1);
+    tsl_status status = each >= LARGE_PIECE_BYTES ? run_round(a, err) : TSL_SUCCESS;
+    for (size_t piece = 0; piece < count && status == TSL_SUCCESS; piece++) {
+        entry *e = &a->round[a->count++];
+        e->tensor = tensor;
+        e->piece = piece;
+        a->round_bytes += TSLI_MIN(each, LARGE_PIECE_BYTES);
+        if (a->count == ROUND_PIECES || each >= LARGE_PIECE_BYTES)
+            status = run_round(a, err);
+    }
+    return status;
+}
+
+static bool report_cover(void *user, tsl_cover_fault fault, const tsl_extent *box)
+{
+    audit *a = user;
+    const tsl_tensor *tensor = a->covered;
+    tsl_error failure;
+    tsli_error_set(&failure, fault == TSL_COVER_GAP ? TSL_ERR_INCOMPLETE : TSL_ERR_CONFLICT,
+                   "tensor %s in %s: %s %s", tsli_quote(tensor->name).text, a->reader->path,
+                   fault == TSL_COVER_GAP ? "it has a gap: no stored slice holds"
+                                          : "its stored slices overlap in",
+                   tsli_box_phrase(tensor->rank, box).text);
+    report(a, (tsl_fault){.tensor = tensor, .box = box}, &failure);
+    return true;
+}
+
+static tsl_status check_tensor(audit *a, const tsl_tensor *tensor, tsl_error *err)
+{
+    tsl_status status = add_pieces(a, tensor, err);
+    if (status != TSL_SUCCESS || tsli_tensor_check_cover(tensor, NULL, NULL) == TSL_SUCCESS)
+        return status;
+    a->covered = tensor;
+    status = run_round(a, err);
+    return status == TSL_SUCCESS ? tsl_tensor_cover_faults(tensor, report_cover, a, err) : status;
+}
+
+static void check_files(audit *a)
+{
+    for (size_t i = 0; i < a->reader->file_count; i++) {
+        tsl_error failure;
+        if (tsli_source_check(a->reader->files[i], &failure) != TSL_SUCCESS)
+            report(a, (tsl_fault){.file = tsli_source_path(a->reader->files[i])}, &failure);
+    }
+}
+
+static tsl_status check_all(audit *a, tsl_error *err)
+{
+    const tsl_reader *reader = a->reader;
+    for (size_t i = 0; i < reader->count; i++) {
+        if (tsli_add_overflows(a->summary.bytes, reader->tensors[i].bytes, &a->summary.bytes))
+            a->summary.bytes = UINT64_MAX;
+    }
+    tsli_progress_start(&a->progress, &reader->settings.listener, a->summary.bytes);
+    check_files(a);
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; i < reader->count && status == TSL_SUCCESS; i++)
+        status = check_tensor(a, &reader->tensors[i], err);
+    if (status == TSL_SUCCESS)
+        status = run_round(a, err);
+    return status == TSL_SUCCESS && a->summary.faults > 0 ? tsli_error_forward(err, &a->first)
+                                                          : status;
+}
+
+tsl_status tsl_reader_verify(const tsl_reader *reader, tsl_fault_fn on_fault, void *user,
+                             tsl_verify_summary *summary, tsl_error *err)
+{
+    if (!reader)
+        return tsli_null_argument(err);
+    tsl_status status = summary ? tsli_results_check(summary, err) : TSL_SUCCESS;
+    if (status != TSL_SUCCESS)
+        return status;
+    audit *a = tsli_alloc_items(1, sizeof *a);
+    if (!a)
+        return tsli_no_memory(err);
+    a->reader = reader;
+    a->on_fault = on_fault;
+    a->user = user;
+    status = check_all(a, err);
+    if (summary)
+        tsli_results_write(summary, &a->summary, sizeof a->summary);
+    free(a);
+    return status;
+}
