@@ -67,7 +67,7 @@ tsl_status tsli_entries_load(const tsl_tensor *tensor, tsli_scan *scan, tsli_ent
     return tsli_tensor_is_whole(tensor) ? TSL_SUCCESS : drop_strays(out, tensor->boxes, err);
 }
 
-void tsli_entries_clear(tsli_entries *entries)
+void tsli_entry_list_clear(tsli_entries *entries)
 {
     for (size_t i = 0; i < TSLI_COUNT_OF(entries->arrays); i++)
         tsl_array_free(entries->arrays[i]);

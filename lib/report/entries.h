@@ -21,7 +21,7 @@ typedef struct tsli_entries {
 /* `out` is zeroed at first, and is to be cleared even after a failure. */
 tsl_status tsli_entries_load(const tsl_tensor *tensor, tsli_scan *scan, tsli_entries *out,
                              tsl_error *err);
-void tsli_entries_clear(tsli_entries *entries);
+void tsli_entry_list_clear(tsli_entries *entries);
 
 static inline const int64_t *tsli_entries_at(const tsli_entries *entries, size_t index)
 {

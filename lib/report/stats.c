@@ -76,7 +76,7 @@ static tsl_status take_sparse(pass *work, tsl_error *err)
             tsli_place_keep_first(work->non_finite, tensor->rank, first_default.at);
     }
 done:
-    tsli_entries_clear(&entries);
+    tsli_entry_list_clear(&entries);
     return status;
 }
 

@@ -169,8 +169,8 @@ static tsl_status compare_sparse(pass *work, tsl_error *err)
         compare_entries(work, lists);
         status = compare_defaults(work, lists, err);
     }
-    tsli_entries_clear(&lists[0]);
-    tsli_entries_clear(&lists[1]);
+    tsli_entry_list_clear(&lists[0]);
+    tsli_entry_list_clear(&lists[1]);
     return status;
 }
 
