@@ -57,32 +57,6 @@ static tsl_status close_column(column *from, tsl_status status, tsl_error *err)
     return status;
 }
 
-static bool box_holds(int rank, const tsl_extent *box, const int64_t *index)
-{
-    for (int axis = 0; axis < rank; axis++) {
-        if (index[axis] < box[axis].start || index[axis] - box[axis].start >= box[axis].length)
-            return false;
-    }
-    return true;
-}
-
-static bool note_hit(void *found, size_t box)
-{
-    (void)box;
-    *(bool *)found = true;
-    return false;
-}
-
-static bool boxes_hold(const tsli_boxes *boxes, const int64_t *index)
-{
-    tsli_axis axes[TSL_MAX_RANK];
-    for (int axis = 0; axis < boxes->rank; axis++)
-        axes[axis] = tsli_axis_run(index[axis], 1);
-    bool found = false;
-    tsli_boxes_search(boxes, axes, note_hit, &found);
-    return found;
-}
-
 /* Checks what can be told without holding every entry, whether or not this one is wanted. */
 static tsl_status check_entry(loading *job, int64_t entry, const int64_t *index, tsl_error *err)
 {
@@ -92,7 +66,7 @@ static tsl_status check_entry(loading *job, int64_t entry, const int64_t *index,
         return status;
     if (entry > 0 && tsli_index_compare(parts->rank, job->previous, index) == 0)
         return tsli_entry_repeated(parts->rank, index, err);
-    if (parts->boxes && !boxes_hold(parts->boxes, index))
+    if (parts->boxes && !tsli_boxes_find(parts->boxes, index, NULL))
         return tsli_fail(err, TSL_ERR_RANGE, "the entry at %s is outside the stored extents",
                          tsli_shape_phrase(parts->rank, index).text);
     memcpy(job->previous, index, (size_t)parts->rank * sizeof *index);
@@ -117,7 +91,7 @@ static tsl_status sift_band(loading *job, int64_t first, int64_t count, tsl_erro
     tsl_status status = TSL_SUCCESS;
     for (int64_t i = 0; status == TSL_SUCCESS && i < count; i++, index += rank, value += width) {
         status = check_entry(job, first + i, index, err);
-        if (status == TSL_SUCCESS && (!job->box || box_holds(rank, job->box, index)))
+        if (status == TSL_SUCCESS && (!job->box || tsli_box_holds(rank, job->box, index)))
             status = tsli_entries_add(&job->kept, index, value, err);
     }
     return blame_file(job->parts, status, err);

@@ -6,23 +6,6 @@
 
 #include "base/checked.h"
 
-static bool note_hit(void *context, size_t index)
-{
-    (void)index;
-    *(bool *)context = true;
-    return false;
-}
-
-static bool is_held(const tsli_boxes *boxes, const int64_t *at)
-{
-    tsli_axis point[TSL_MAX_RANK];
-    for (int axis = 0; axis < boxes->rank; axis++)
-        point[axis] = tsli_axis_run(at[axis], 1);
-    bool held = false;
-    tsli_boxes_search(boxes, point, note_hit, &held);
-    return held;
-}
-
 /* A load may bring along entries that lie in the tensor's gaps. */
 static tsl_status drop_strays(tsli_entries *entries, const tsli_boxes *boxes, tsl_error *err)
 {
@@ -34,7 +17,7 @@ static tsl_status drop_strays(tsli_entries *entries, const tsli_boxes *boxes, ts
         return tsli_no_memory(err);
     size_t kept = 0;
     for (size_t i = 0; i < entries->count; i++) {
-        if (!is_held(boxes, tsli_entries_at(entries, i)))
+        if (!tsli_boxes_find(boxes, tsli_entries_at(entries, i), NULL))
             continue;
         memcpy(indices + kept * row, tsli_entries_at(entries, i), row);
         memcpy(values + kept * width, entries->values + i * width, width);

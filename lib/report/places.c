@@ -12,14 +12,6 @@ int tsli_coordinates_compare(int rank, const int64_t *a, const int64_t *b)
     return 0;
 }
 
-void tsli_coordinates_of(int rank, const tsli_axis *axes, int64_t ordinal, int64_t *at)
-{
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        at[axis] = tsli_axis_at(&axes[axis], ordinal % axes[axis].count);
-        ordinal /= axes[axis].count;
-    }
-}
-
 void tsli_place_keep_first(tsli_place *place, int rank, const int64_t *at)
 {
     if (!place->found || tsli_coordinates_compare(rank, at, place->at) < 0)

@@ -13,9 +13,6 @@ typedef struct tsli_place {
 /* Compares coordinates in row-major order. */
 int tsli_coordinates_compare(int rank, const int64_t *a, const int64_t *b);
 
-/* The coordinates of the element of `axes` that has `ordinal` others before it. */
-void tsli_coordinates_of(int rank, const tsli_axis *axes, int64_t ordinal, int64_t *at);
-
 /* Moves a place to `at`, unless it is already earlier. */
 void tsli_place_keep_first(tsli_place *place, int rank, const int64_t *at);
 

@@ -240,3 +240,21 @@ tsl_status tsli_boxes_collect(const tsli_boxes *boxes, size_t among, const tsli_
         qsort(list->indices, list->count, sizeof *list->indices, compare_indices);
     return c.status;
 }
+
+static bool take_hit(void *found, size_t index)
+{
+    *(size_t *)found = index;
+    return false;
+}
+
+bool tsli_boxes_find(const tsli_boxes *boxes, const int64_t *position, size_t *index)
+{
+    tsli_axis axes[TSL_MAX_RANK];
+    for (int axis = 0; axis < boxes->rank; axis++)
+        axes[axis] = tsli_axis_run(position[axis], 1);
+    size_t found = SIZE_MAX;
+    tsli_boxes_search(boxes, axes, take_hit, &found);
+    if (index)
+        *index = found;
+    return found != SIZE_MAX;
+}

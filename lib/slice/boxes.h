@@ -24,6 +24,7 @@ void tsli_box_lengths(int rank, const tsl_extent *box, int64_t *lengths);
 /* The number of elements, or INT64_MAX if there are more. */
 int64_t tsli_box_count(int rank, const tsl_extent *box);
 bool tsli_box_fills_shape(int rank, const tsl_extent *box, const int64_t *shape);
+bool tsli_box_holds(int rank, const tsl_extent *box, const int64_t *position);
 
 /* As "0,10:-", for messages. */
 tsli_phrase tsli_box_phrase(int rank, const tsl_extent *box);
@@ -43,6 +44,9 @@ typedef bool (*tsli_box_hit_fn)(void *context, size_t index);
 /* Visits, in no promised order, each box that holds a position of the ascending `axes`. */
 void tsli_boxes_search(const tsli_boxes *boxes, const tsli_axis *axes, tsli_box_hit_fn visit,
                        void *context);
+
+/* Whether a box holds the element at `position`, and unless `index` is NULL, which one. */
+bool tsli_boxes_find(const tsli_boxes *boxes, const int64_t *position, size_t *index);
 
 /* Whether a box other than `index` holds a position of the ascending `axes` inside box `index`. */
 bool tsli_boxes_find_overlap(const tsli_boxes *boxes, size_t index, const tsli_axis *axes,

@@ -81,6 +81,14 @@ void tsli_axes_bounds(int rank, const tsli_axis *axes, tsl_extent *box)
         box[axis] = bounds_of(&axes[axis]);
 }
 
+void tsli_coordinates_of(int rank, const tsli_axis *axes, int64_t ordinal, int64_t *at)
+{
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        at[axis] = tsli_axis_at(&axes[axis], ordinal % axes[axis].count);
+        ordinal /= axes[axis].count;
+    }
+}
+
 void tsli_selection_of_axes(int rank, const tsli_axis *axes, tsli_selection *out)
 {
     out->rank = rank;

@@ -45,6 +45,9 @@ int64_t tsli_axes_count(int rank, const tsli_axis *axes);
 /* The axes that take all of a box, whose lengths are filled in. */
 void tsli_axes_of_box(int rank, const tsl_extent *box, tsli_axis *axes);
 
+/* The coordinates of the element of `axes` that has `ordinal` others before it. */
+void tsli_coordinates_of(int rank, const tsli_axis *axes, int64_t ordinal, int64_t *at);
+
 #define TSLI_NEW_AXIS (-1)
 
 /*

@@ -60,23 +60,6 @@ static tsl_status take_stored(const tsl_tensor *sparse, tsl_reader *owner, tsli_
     return TSL_SUCCESS;
 }
 
-static bool end_search(void *found, size_t index)
-{
-    (void)index;
-    *(bool *)found = true;
-    return false;
-}
-
-static bool is_held(const tsli_boxes *boxes, const int64_t *index)
-{
-    tsli_axis axes[TSL_MAX_RANK];
-    for (int axis = 0; axis < boxes->rank; axis++)
-        axes[axis] = tsli_axis_run(index[axis], 1);
-    bool found = false;
-    tsli_boxes_search(boxes, axes, end_search, &found);
-    return found;
-}
-
 /* A load may bring entries from outside the pieces. Views of the rest replace both arrays. */
 static tsl_status keep_held_entries(const tsli_boxes *boxes, tsl_array **arrays, tsl_error *err)
 {
@@ -87,7 +70,7 @@ static tsl_status keep_held_entries(const tsli_boxes *boxes, tsl_array **arrays,
         return tsli_no_memory(err);
     tsli_axis axes[2] = {{.step = 1, .table = held}, tsli_axis_run(0, boxes->rank)};
     for (int64_t i = 0; i < count; i++) {
-        if (is_held(boxes, indices + i * boxes->rank))
+        if (tsli_boxes_find(boxes, indices + i * boxes->rank, NULL))
             held[axes[0].count++] = i;
     }
     tsl_status status = TSL_SUCCESS;
