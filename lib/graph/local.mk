@@ -1,0 +1,16 @@
+libinternal_la_SOURCES += \
+	lib/graph/edges.c \
+	lib/graph/edges.h \
+	lib/graph/edit.h \
+	lib/graph/graft.c \
+	lib/graph/graph.c \
+	lib/graph/graph.h \
+	lib/graph/key.c \
+	lib/graph/key.h \
+	lib/graph/move.c \
+	lib/graph/optimizers.c \
+	lib/graph/prune.c \
+	lib/graph/rekey.c \
+	lib/graph/store.c \
+	lib/graph/trace.c \
+	lib/graph/walk.c

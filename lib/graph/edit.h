@@ -1,0 +1,43 @@
+/* Edits that keep an object graph true to its tensors. A graph takes one, and is then stored.
+ *
+ * `keep` and `names` have an item per tensor of the graph's reader. An edit that would leave a
+ * variable silently unrestored fails with TSL_ERR_UNSUPPORTED. */
+#ifndef TSLI_GRAPH_EDIT_H
+#define TSLI_GRAPH_EDIT_H
+
+#include "graph/graph.h"
+
+/* Refuses to keep half of an attribute's tensors, or a slot without its variable. */
+tsl_status tsli_graph_check_kept(const tsli_graph *graph, const bool *keep, tsl_error *err);
+
+/* Removes each attribute that has no tensor, or one that is not kept. */
+tsl_status tsli_graph_prune(tsli_graph *graph, const bool *keep, tsl_error *err);
+
+/*
+ * Cuts the optimizers off. The names of their tensors become NULL; a weight that was stored under
+ * one gets the name of its remaining path, in `arena`.
+ * @param strict  Refuses if a weight that they train can be reached only through them.
+ */
+tsl_status tsli_graph_cut_optimizers(tsli_graph *graph, bool strict, tsli_arena *arena,
+                                     tsl_string *names, tsl_error *err);
+
+/* Gives what a rename makes of `text`, which ends in a NUL. It is lent until the next call. */
+typedef tsl_status (*tsli_rewrite_fn)(void *context, tsl_string text, tsl_string *out,
+                                      tsl_error *err);
+
+/* Moves each object to the path that `rewrite` makes of its own. tsli_graph_rekey() follows. */
+tsl_status tsli_graph_move(tsli_graph *graph, tsli_rewrite_fn rewrite, void *context,
+                           tsl_error *err);
+
+/* Points the keys at `names`, which must outlive the graph, and checks that the edges agree. */
+tsl_status tsli_graph_rekey(tsli_graph *graph, const tsl_string *names, tsl_error *err);
+
+/*
+ * Adds what `other` has at paths where `graph` has nothing. `other` must outlive `graph`, on which
+ * tsli_graph_start_edit() has been called. This edit may be repeated.
+ * @param shadowed  Receives a key of `other` whose place another key has, or is left alone.
+ */
+tsl_status tsli_graph_graft(tsli_graph *graph, const tsli_graph *other, tsl_string *shadowed,
+                            tsl_error *err);
+
+#endif
