@@ -14,7 +14,9 @@
 
 TSL_BEGIN_DECLS
 
-/** Keeps the tensors that match any of @p include (all, if there are none) and none of @p exclude.
+/**
+ * Keeps the tensors that match any of @p include (all, if there are none) and none of @p exclude.
+ * The object graph stays with its variables unless it is excluded.
  */
 TSL_API tsl_status tsl_transform_select(const tsl_reader *source, const char *const *include,
                                         size_t include_count, const char *const *exclude,
@@ -28,7 +30,8 @@ typedef struct tsl_pick {
 } tsl_pick;
 
 /**
- * Keeps only the picks, each under its tensor's name, with the shape of its selection.
+ * Keeps only the picks, each under its tensor's name, with the shape of its selection. An
+ * object graph that is picked is copied unchanged.
  * @param keep_position  Each pick is instead a piece of the full tensor, which a merge puts back.
  * @retval TSL_ERR_RANGE        A slice does not fit its tensor.
  * @retval TSL_ERR_CONFLICT     Two different picks of one tensor, without @p keep_position.
@@ -45,20 +48,27 @@ typedef struct tsl_rename_rule {
 } tsl_rename_rule;
 
 /**
- * Renames each tensor by the first rule that matches its name.
+ * Renames each tensor by the first rule that matches its name. Objects in the graph move to match,
+ * and the graph's own tensor keeps its name.
  * @retval TSL_ERR_SYNTAX    A rule is malformed.
  * @retval TSL_ERR_CONFLICT  Two tensors land on one name.
  */
 TSL_API tsl_status tsl_transform_rename(const tsl_reader *source, const tsl_rename_rule *rules,
                                         size_t count, tsl_reader **out, tsl_error *err);
 
+/** Tensors to cast. */
+typedef struct tsl_cast_rule {
+    const char *pattern; /**< NULL is every float tensor. */
+    tsl_dtype dtype;
+} tsl_cast_rule;
+
 /**
- * Casts the matching tensors, or every float tensor if @p pattern is NULL, as tsl_span_cast() does.
- * tsl_save() notes any overflow.
+ * Casts each tensor once, by the last rule that matches it, as tsl_span_cast() does. tsl_save()
+ * notes any overflow.
  * @retval TSL_ERR_UNSUPPORTED  A match holds strings or variants.
  */
-TSL_API tsl_status tsl_transform_cast(const tsl_reader *source, const char *pattern,
-                                      tsl_dtype dtype, tsl_reader **out, tsl_error *err);
+TSL_API tsl_status tsl_transform_cast(const tsl_reader *source, const tsl_cast_rule *rules,
+                                      size_t count, tsl_reader **out, tsl_error *err);
 
 /**
  * Replaces a box of the named tensor, or all of it if @p slice is NULL, by a tensor of any reader.
@@ -71,7 +81,9 @@ TSL_API tsl_status tsl_transform_patch(const tsl_reader *source, const char *nam
 
 /**
  * Cuts the matching tensors into @p parts pieces along an axis, as tsl_extent_part() does; 1 joins.
- * @retval TSL_ERR_RANGE       A match has no such axis.
+ * A negative axis counts from the end. Sparse matches, and those with no such axis, stay as they
+ * are, with a note.
+ * @retval TSL_ERR_RANGE       No match has such an axis.
  * @retval TSL_ERR_INCOMPLETE  A match has gaps.
  */
 TSL_API tsl_status tsl_transform_partition(const tsl_reader *source, const char *pattern, int axis,
@@ -96,7 +108,8 @@ TSL_API tsl_status tsl_transform_drop_optimizer(const tsl_reader *source, tsl_re
                                                 tsl_error *err);
 
 /**
- * Verifies the source now, and keeps every intact tensor and piece.
+ * Verifies the source now, and keeps every intact tensor and piece. An object graph forgets the
+ * variables of which nothing is left.
  * @param on_loss  Receives each thing that is lost; may be NULL.
  */
 TSL_API tsl_status tsl_transform_salvage(const tsl_reader *source, tsl_fault_fn on_loss, void *user,
@@ -134,8 +147,9 @@ typedef struct tsl_merge_options {
 
 /**
  * Joins checkpoints, and the pieces of tensors in them. Where they overlap, values are compared
- * now.
- * @retval TSL_ERR_MISMATCH    One name has two shapes or dtypes.
+ * now; a sparse tensor's default counts as a value throughout its pieces. If a conflict between
+ * object graphs is allowed, the result has the objects of all.
+ * @retval TSL_ERR_MISMATCH    One name has two shapes, dtypes or defaults, or is sparse and dense.
  * @retval TSL_ERR_CONFLICT    Sources disagree, or one checkpoint is given twice.
  * @retval TSL_ERR_INCOMPLETE  A tensor is left with a gap; the message names it.
  */

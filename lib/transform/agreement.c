@@ -1,0 +1,180 @@
+/* Comparing what the layers of a collage hide with what it shows. Each hidden element is compared
+ * once, with the tile above it. */
+#include "array/array.h"
+#include "base/memory.h"
+#include "feed/chunks.h"
+#include "transform/collage.h"
+#include "transform/entry_list.h"
+
+enum { SHOWN, HIDDEN, SIDES };
+
+typedef struct checking {
+    const tsl_tensor *tensor;
+    tsli_scan *scan;
+    const tsl_tensor *sources[SIDES];
+    tsli_box_list tiles;
+    tsli_buffer bands[SIDES];
+    tsli_arena strings;
+    tsl_array *loaded[SIDES]; /* If sparse: all of the collage, and of the hidden source. */
+} checking;
+
+static tsl_status refuse(const checking *job, const int64_t *index, tsl_error *err)
+{
+    const tsl_tensor *tensor = job->tensor;
+    return tsli_fail(err, TSL_ERR_CONFLICT,
+                     "tensor %s: %s and %s hold different values%s%s; choose the first or the "
+                     "last (--on-conflict)",
+                     tsli_quote(tensor->name).text, job->sources[SHOWN]->reader->path,
+                     job->sources[HIDDEN]->reader->path, tensor->rank > 0 ? " at " : "",
+                     tensor->rank > 0 ? tsli_shape_phrase(tensor->rank, index).text : "");
+}
+
+static tsl_status read_band(checking *job, int side, tsli_feed *feed, const tsli_axis *band,
+                            int64_t count, tsl_error *err)
+{
+    size_t width = tsl_dtype_size(job->tensor->dtype);
+    tsl_status status = tsli_buffer_resize(&job->bands[side], (uint64_t)count * width, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsli_window window;
+    tsli_window_packed(job->tensor->rank, band, job->bands[side].data, width, &window);
+    return tsli_feed_fill(feed, &window, &job->strings, err);
+}
+
+static tsl_status find_difference(checking *job, tsli_feed *const *feeds, const tsli_axis *axes,
+                                  bool *found, int64_t *index, tsl_error *err)
+{
+    const tsl_tensor *tensor = job->tensor;
+    tsli_bands bands;
+    tsli_bands_start(&bands, tensor->rank, axes);
+    tsl_status status = TSL_SUCCESS;
+    while (status == TSL_SUCCESS && !*found && !bands.done) {
+        tsli_axis band[TSL_MAX_RANK];
+        int64_t count = tsli_bands_next(&bands, tsli_band_elements(tensor, job->scan), band, NULL);
+        tsli_arena_reset(&job->strings);
+        for (int side = 0; status == TSL_SUCCESS && side < SIDES; side++)
+            status = read_band(job, side, feeds[side], band, count, err);
+        if (status != TSL_SUCCESS)
+            return status;
+        int64_t at = (int64_t)tsli_first_difference(tensor->dtype, job->bands[SHOWN].data,
+                                                    job->bands[HIDDEN].data, (size_t)count);
+        *found = at < count;
+        if (*found)
+            tsli_coordinates_of(tensor->rank, band, at, index);
+    }
+    return status;
+}
+
+/* The feeds are finished even after a difference, so that damage is not called a conflict. */
+static tsl_status compare_dense(checking *job, const tsli_axis *axes, tsl_error *err)
+{
+    tsli_feed *feeds[SIDES] = {0};
+    int64_t index[TSL_MAX_RANK];
+    bool found = false;
+    tsl_status status = TSL_SUCCESS;
+    for (int side = 0; status == TSL_SUCCESS && side < SIDES; side++)
+        status = tsli_feed_open(job->sources[side], axes, job->scan, &feeds[side], err);
+    if (status == TSL_SUCCESS)
+        status = find_difference(job, feeds, axes, &found, index, err);
+    for (int side = 0; side < SIDES; side++) {
+        if (status == TSL_SUCCESS)
+            status = tsli_feed_finish(feeds[side], err);
+        tsli_feed_free(feeds[side]);
+    }
+    return status == TSL_SUCCESS && found ? refuse(job, index, err) : status;
+}
+
+static tsl_status list_entries(checking *job, int side, const tsli_axis *axes,
+                               tsli_entry_list *list, tsl_error *err)
+{
+    const tsl_tensor *tensor = side == SHOWN ? job->tensor : job->sources[HIDDEN];
+    tsl_extent all[TSL_MAX_RANK];
+    tsli_selection selection;
+    tsl_array *part = NULL;
+    tsli_box_whole(tensor->rank, tensor->shape, all);
+    tsli_selection_of_axes(tensor->rank, axes, &selection);
+    tsl_status status = TSL_SUCCESS;
+    if (!job->loaded[side])
+        status = tensor->ops->load(tensor, all, job->scan, &job->loaded[side], err);
+    if (status == TSL_SUCCESS)
+        status = tsli_array_select(job->loaded[side], &selection, &part, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_entry_list_of(part, list, err);
+    tsl_array_free(part);
+    return status;
+}
+
+static tsl_status check_entries_in(const checking *job, const tsli_axis *axes,
+                                   const tsli_entry_list *ours, const tsli_entry_list *theirs,
+                                   tsl_error *err)
+{
+    size_t next = 0;
+    for (size_t i = 0; i < ours->count; i++) {
+        const int64_t *item = tsli_entry_index(ours, i);
+        if (tsli_first_difference(job->tensor->dtype, ours->values + i * ours->width,
+                                  tsli_entry_list_seek(theirs, item, &next), 1) == 1)
+            continue;
+        int64_t index[TSL_MAX_RANK];
+        for (int axis = 0; axis < ours->rank; axis++)
+            index[axis] = tsli_axis_at(&axes[axis], item[axis]);
+        return refuse(job, index, err);
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status compare_sparse(checking *job, const tsli_axis *axes, tsl_error *err)
+{
+    tsli_entry_list lists[SIDES] = {0};
+    tsl_status status = TSL_SUCCESS;
+    for (int side = 0; status == TSL_SUCCESS && side < SIDES; side++)
+        status = list_entries(job, side, axes, &lists[side], err);
+    for (int side = 0; status == TSL_SUCCESS && side < SIDES; side++)
+        status = check_entries_in(job, axes, &lists[side], &lists[!side], err);
+    for (int side = 0; side < SIDES; side++)
+        tsli_entry_list_clear(&lists[side]);
+    return status;
+}
+
+static tsl_status check_piece(checking *job, size_t layer, size_t piece, tsl_error *err)
+{
+    const tsli_collage *collage = job->tensor->data;
+    const tsli_boxes *tiles = collage->tiles;
+    tsl_extent box[TSL_MAX_RANK];
+    tsli_axis axes[TSL_MAX_RANK];
+    tsl_tensor_piece_box(job->sources[HIDDEN], piece, box);
+    tsli_axes_of_box(tiles->rank, box, axes);
+    tsl_status status = tsli_boxes_collect(tiles, tiles->count, axes, &job->tiles, err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < job->tiles.count; i++) {
+        size_t tile = job->tiles.indices[i];
+        tsli_axis shared[TSL_MAX_RANK];
+        if (collage->layer_of[tile] == layer ||
+            !tsli_axes_clip(tiles->rank, axes, tsli_boxes_at(tiles, tile), shared))
+            continue;
+        job->sources[SHOWN] = collage->layers[collage->layer_of[tile]].source;
+        status = job->tensor->sparse ? compare_sparse(job, shared, err)
+                                     : compare_dense(job, shared, err);
+    }
+    return status;
+}
+
+tsl_status tsli_collage_check_agreement(const tsl_tensor *tensor, size_t layer_count,
+                                        tsli_scan *scan, tsl_error *err)
+{
+    const tsli_collage *collage = tensor->data;
+    checking job = {.tensor = tensor, .scan = scan};
+    tsl_status status = TSL_SUCCESS;
+    for (size_t layer = 1; status == TSL_SUCCESS && layer < layer_count; layer++) {
+        job.sources[HIDDEN] = collage->layers[layer].source;
+        size_t pieces = tsl_tensor_piece_count(job.sources[HIDDEN]);
+        for (size_t piece = 0; status == TSL_SUCCESS && piece < pieces; piece++)
+            status = check_piece(&job, layer, piece, err);
+        tsl_array_free(job.loaded[HIDDEN]);
+        job.loaded[HIDDEN] = NULL;
+    }
+    tsl_array_free(job.loaded[SHOWN]);
+    for (int side = 0; side < SIDES; side++)
+        tsli_buffer_clear(&job.bands[side]);
+    tsli_arena_clear(&job.strings);
+    free(job.tiles.indices);
+    return status;
+}

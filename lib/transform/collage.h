@@ -1,0 +1,46 @@
+/* Collages: tensors laid together from boxes of others. Merges, patches, concatenations and slices
+ * that keep their position are all collages, dense or sparse. */
+#ifndef TSLI_TRANSFORM_COLLAGE_H
+#define TSLI_TRANSFORM_COLLAGE_H
+
+#include "array/value.h"
+#include "feed/feed.h"
+
+/* What one tensor offers. It has the collage's dtype and rank, and outlives it. */
+typedef struct tsli_layer {
+    const tsl_tensor *source;
+    const int64_t *origin;   /* Where its corner goes, or NULL for the collage's own. */
+    const tsli_boxes *boxes; /* The parts of it to use, or NULL for its pieces. */
+} tsli_layer;
+
+/* The `data` of a collage's tensor. Its tiles are disjoint, and in the order of their layers. */
+typedef struct tsli_collage {
+    const tsli_layer *layers;
+    const tsli_boxes *tiles;
+    const size_t *layer_of; /* Per tile. */
+    tsli_value default_value;
+} tsli_collage;
+
+/*
+ * Gives values to `tensor`, whose name, dtype, shape and sparseness are set. Where layers overlap
+ * the first wins. Its pieces become the tiles. A sparse one takes the default of its sparse layers,
+ * which must agree, or else zero.
+ */
+tsl_status tsli_collage_make(tsl_reader *owner, const tsli_layer *layers, size_t count,
+                             tsl_tensor *tensor, tsl_error *err);
+
+/* Makes one piece of a collage that has no gaps. */
+tsl_status tsli_collage_join(tsl_tensor *tensor, tsl_error *err);
+
+/* Moves a box of the collage to where it lies in a layer's source. `out` may be `box`. */
+void tsli_box_in_layer(const tsli_layer *layer, const tsl_extent *box, tsl_extent *out);
+
+/* The load() of a sparse collage. */
+tsl_status tsli_collage_load(const tsl_tensor *tensor, const tsl_extent *box, tsli_scan *scan,
+                             tsl_array **out, tsl_error *err);
+
+/* Fails with TSL_ERR_CONFLICT if layers, all in place and whole, hide bits that differ. */
+tsl_status tsli_collage_check_agreement(const tsl_tensor *tensor, size_t layer_count,
+                                        tsli_scan *scan, tsl_error *err);
+
+#endif

@@ -1,0 +1,123 @@
+/* Loading a sparse collage: a sparse layer is loaded once, and a dense one is scanned by tiles. */
+#include "base/bytes.h"
+#include "base/memory.h"
+#include "feed/chunks.h"
+#include "transform/collage.h"
+#include "transform/entry_list.h"
+
+typedef struct loading {
+    const tsli_collage *collage;
+    const tsl_extent *box;
+    tsli_scan *scan;
+    const tsli_layer *layer; /* The one being read. */
+    tsli_entries found;
+} loading;
+
+static void to_collage(const tsli_layer *layer, int64_t *index)
+{
+    for (int axis = 0; layer->origin && axis < layer->source->rank; axis++)
+        index[axis] += layer->origin[axis];
+}
+
+static tsl_status sift_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
+{
+    loading *job = context;
+    tsl_dtype dtype = job->found.dtype;
+    size_t width = tsl_dtype_size(dtype);
+    const char *value = chunk->data;
+    tsl_status status = TSL_SUCCESS;
+    for (int64_t i = 0; status == TSL_SUCCESS && i < chunk->count; i++, value += width) {
+        if (tsli_first_difference(dtype, value, &job->collage->default_value, 1) == 1)
+            continue;
+        int64_t index[TSL_MAX_RANK];
+        tsli_coordinates_of(job->found.rank, chunk->axes, i, index);
+        to_collage(job->layer, index);
+        status = tsli_entries_add(&job->found, index, value, err);
+    }
+    return status;
+}
+
+/* The part of a tile that is wanted, in the positions of its source. */
+static void wanted_of_tile(const loading *job, size_t tile, tsl_extent *out)
+{
+    int rank = job->found.rank;
+    tsli_axis axes[TSL_MAX_RANK];
+    tsli_axes_of_box(rank, job->box, axes);
+    tsli_axes_clip(rank, axes, tsli_boxes_at(job->collage->tiles, tile), axes);
+    tsli_axes_bounds(rank, axes, out);
+    tsli_box_in_layer(job->layer, out, out);
+}
+
+static tsl_status scan_dense(loading *job, const size_t *tiles, size_t count, tsl_error *err)
+{
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; status == TSL_SUCCESS && i < count; i++) {
+        tsl_extent box[TSL_MAX_RANK];
+        tsli_axis axes[TSL_MAX_RANK];
+        wanted_of_tile(job, tiles[i], box);
+        tsli_axes_of_box(job->found.rank, box, axes);
+        status = tsli_chunks_each(job->layer->source, axes, job->scan, sift_chunk, job, err);
+    }
+    return status;
+}
+
+static bool shows(const loading *job, const int64_t *index)
+{
+    const tsli_collage *collage = job->collage;
+    size_t tile;
+    return tsli_box_holds(job->found.rank, job->box, index) &&
+           tsli_boxes_find(collage->tiles, index, &tile) &&
+           &collage->layers[collage->layer_of[tile]] == job->layer;
+}
+
+static tsl_status load_sparse(loading *job, const size_t *tiles, size_t count, tsl_error *err)
+{
+    int rank = job->found.rank;
+    tsl_extent bounds[TSL_MAX_RANK];
+    wanted_of_tile(job, tiles[0], bounds);
+    for (size_t i = 1; i < count; i++) {
+        tsl_extent box[TSL_MAX_RANK];
+        wanted_of_tile(job, tiles[i], box);
+        tsl_box_cover(rank, bounds, box, bounds);
+    }
+    tsli_entry_list list = {0};
+    tsl_status status = tsli_entry_list_load(job->layer->source, bounds, job->scan, &list, err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < list.count; i++) {
+        int64_t index[TSL_MAX_RANK];
+        tsli_copy_bytes(index, tsli_entry_index(&list, i), (size_t)rank * sizeof *index);
+        to_collage(job->layer, index);
+        if (shows(job, index))
+            status = tsli_entries_add(&job->found, index, list.values + i * list.width, err);
+    }
+    tsli_entry_list_clear(&list);
+    return status;
+}
+
+tsl_status tsli_collage_load(const tsl_tensor *tensor, const tsl_extent *box, tsli_scan *scan,
+                             tsl_array **out, tsl_error *err)
+{
+    const tsli_collage *collage = tensor->data;
+    loading job = {.collage = collage,
+                   .box = box,
+                   .scan = scan,
+                   .found = {.dtype = tensor->dtype, .rank = tensor->rank, .shape = tensor->shape}};
+    tsli_axis axes[TSL_MAX_RANK];
+    tsli_box_list tiles = {0};
+    tsli_axes_of_box(tensor->rank, box, axes);
+    tsl_status status =
+        tsli_boxes_collect(collage->tiles, collage->tiles->count, axes, &tiles, err);
+    for (size_t first = 0, end = 0; status == TSL_SUCCESS && first < tiles.count; first = end) {
+        size_t layer = collage->layer_of[tiles.indices[first]];
+        while (end < tiles.count && collage->layer_of[tiles.indices[end]] == layer)
+            end++;
+        job.layer = &collage->layers[layer];
+        status = job.layer->source->sparse
+                     ? load_sparse(&job, tiles.indices + first, end - first, err)
+                     : scan_dense(&job, tiles.indices + first, end - first, err);
+    }
+    if (status == TSL_SUCCESS)
+        status = tsli_entries_finish(&job.found, &collage->default_value, out, err);
+    tsli_entries_clear(&job.found);
+    free(tiles.indices);
+    return status;
+}

@@ -1,0 +1,115 @@
+#include "transform/derive.h"
+
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "feed/feed.h"
+#include "graph/graph.h"
+
+tsl_status tsli_match_values(const tsl_reader *source, const char *pattern, bool **matches,
+                             tsl_error *err)
+{
+    *matches = tsli_alloc_items(source->count, sizeof **matches);
+    if (!*matches)
+        return tsli_no_memory(err);
+    tsl_status status = tsl_reader_match(source, pattern, *matches, err);
+    const tsl_tensor *graph = tsli_graph_tensor(source);
+    for (size_t i = 0; graph && i < source->count; i++)
+        if ((*matches)[i] && &source->tensors[i] != graph)
+            (*matches)[graph - source->tensors] = false;
+    return status;
+}
+
+tsl_status tsli_derive_edited(const tsl_reader *source, const char *pattern, tsli_edit_fn edit,
+                              void *context, tsl_reader **out, tsl_error *err)
+{
+    tsl_reader *reader = NULL;
+    bool *matches = NULL;
+    tsl_status status = pattern ? tsli_match_values(source, pattern, &matches, err) : TSL_SUCCESS;
+    if (status == TSL_SUCCESS)
+        status = tsli_catalog_derive(source, &reader, err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++) {
+        tsl_tensor edited = source->tensors[i];
+        if (!matches || matches[i])
+            status = edit(context, reader, &source->tensors[i], &edited, err);
+        if (status == TSL_SUCCESS)
+            status = tsli_catalog_add(reader, &edited, err);
+    }
+    free(matches);
+    return tsli_catalog_finish(reader, status, out, err);
+}
+
+static tsl_status open_source(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                              tsli_feed **out, tsl_error *err)
+{
+    const tsl_tensor *source = tensor->data;
+    return source->sparse ? tsli_feed_open(source, axes, scan, out, err)
+                          : source->ops->open(source, axes, scan, out, err);
+}
+
+void tsli_tensor_recut(const tsl_tensor *source, const tsli_boxes *boxes, tsl_tensor *out)
+{
+    static const tsli_tensor_ops ops = {.open = open_source};
+    *out = *source;
+    out->boxes = boxes;
+    out->ops = &ops;
+    out->data = source;
+    out->pieces = NULL;
+    out->sparse = NULL;
+}
+
+tsl_status tsli_add_pieces(tsl_reader *reader, const tsl_tensor *tensor, const bool *keep,
+                           tsl_error *err)
+{
+    size_t count = tsl_tensor_piece_count(tensor);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        kept += keep[i];
+    if (kept == count)
+        return tsli_catalog_add(reader, tensor, err);
+    if (kept == 0)
+        return TSL_SUCCESS;
+
+    size_t rank = (size_t)tensor->rank;
+    tsl_extent *extents = tsli_arena_items(&reader->arena, kept, rank * sizeof *extents);
+    if (!extents)
+        return tsli_no_memory(err);
+    kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (keep[i])
+            tsl_tensor_piece_box(tensor, i, extents + rank * kept++);
+    const tsli_boxes *boxes;
+    tsl_status status = tsli_boxes_new(&reader->arena, tensor->rank, extents, kept, &boxes, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsl_tensor part;
+    tsli_tensor_recut(tensor, boxes, &part);
+    part.bytes = tsli_bytes_of_elements(tensor, tsli_tensor_held_count(&part));
+    return tsli_catalog_add(reader, &part, err);
+}
+
+uint64_t tsli_bytes_of_elements(const tsl_tensor *tensor, int64_t count)
+{
+    uint64_t bytes;
+    if (!tensor->sparse && !tsli_dtype_is_bytes(tensor->dtype))
+        return tsli_mul_overflows(count, tsl_dtype_size(tensor->dtype), &bytes) ? UINT64_MAX
+                                                                                : bytes;
+    double share = (double)count / (double)TSLI_MAX(tsli_tensor_held_count(tensor), 1);
+    return (uint64_t)TSLI_MIN(share * (double)tensor->bytes, 0x1p63);
+}
+
+bool tsli_axis_resolve(const tsl_tensor *tensor, int axis, int *out)
+{
+    *out = axis < 0 ? axis + tensor->rank : axis;
+    return *out >= 0 && *out < tensor->rank;
+}
+
+void tsli_note_saved_model_edit(tsl_reader *reader)
+{
+    if (reader->in_saved_model)
+        tsli_note(&reader->settings.listener,
+                  "%s is part of a SavedModel, whose saved_model.pb expects the tensors as they "
+                  "were: the result is a checkpoint, and cannot replace its variables",
+                  reader->path);
+    reader->in_saved_model = false;
+}

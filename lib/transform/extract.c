@@ -1,0 +1,145 @@
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "transform/collage.h"
+#include "transform/derive.h"
+#include "transform/view.h"
+
+typedef struct choice {
+    const tsl_tensor *tensor;
+    const tsl_slice *slice;
+    size_t position; /* Keeps the sort stable. */
+} choice;
+
+typedef struct choices {
+    choice *items;
+    size_t count;
+    size_t capacity;
+} choices;
+
+static tsl_status add_choice(choices *list, const tsl_tensor *tensor, const tsl_slice *slice,
+                             tsl_error *err)
+{
+    tsl_status status =
+        tsli_grow(&list->items, &list->capacity, list->count + 1, sizeof(choice), err);
+    if (status != TSL_SUCCESS)
+        return status;
+    list->items[list->count] = (choice){tensor, slice, list->count};
+    list->count++;
+    return TSL_SUCCESS;
+}
+
+static tsl_status add_pick(choices *list, const tsl_reader *source, const tsl_pick *pick,
+                           tsl_error *err)
+{
+    if (pick->tensor && tsl_reader_find(source, pick->tensor->name) != pick->tensor)
+        return tsli_fail(err, TSL_ERR_ARGUMENT, "the picked tensor %s belongs to another reader",
+                         tsli_quote(pick->tensor->name).text);
+    if (pick->tensor)
+        return add_choice(list, pick->tensor, pick->slice, err);
+    bool *matches = tsli_alloc_items(source->count, sizeof *matches);
+    tsl_status status =
+        matches ? tsl_reader_match(source, pick->pattern, matches, err) : tsli_no_memory(err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++)
+        if (matches[i])
+            status = add_choice(list, &source->tensors[i], pick->slice, err);
+    free(matches);
+    return status;
+}
+
+static int compare_choices(const void *left, const void *right)
+{
+    const choice *a = left;
+    const choice *b = right;
+    int order = tsli_string_compare(a->tensor->name, b->tensor->name);
+    return order != 0 ? order : TSLI_COMPARE(a->position, b->position);
+}
+
+static tsl_status resolve(tsl_reader *owner, const choice *chosen, tsli_selection *out,
+                          tsl_error *err)
+{
+    const tsl_tensor *tensor = chosen->tensor;
+    tsl_status status =
+        tsli_selection_resolve(chosen->slice, tensor->rank, tensor->shape, &owner->arena, out, err);
+    return tsli_in_tensor(err, status, tensor);
+}
+
+static tsl_status cut_out(tsl_reader *owner, const choice *group, size_t count, tsl_tensor *out,
+                          tsl_error *err)
+{
+    tsli_selection first;
+    tsl_status status = resolve(owner, group, &first, err);
+    for (size_t i = 1; status == TSL_SUCCESS && i < count; i++) {
+        tsli_selection other;
+        status = resolve(owner, &group[i], &other, err);
+        if (status == TSL_SUCCESS && !tsli_selection_equal(&first, &other))
+            return tsli_fail(err, TSL_ERR_CONFLICT,
+                             "tensor %s is selected in two ways, and only one can have its name; "
+                             "extract them apart, or keep their positions (--keep-position)",
+                             tsli_quote(group->tensor->name).text);
+    }
+    return status == TSL_SUCCESS ? tsli_tensor_view(owner, group->tensor, &first, out, err)
+                                 : status;
+}
+
+static tsl_status find_box(const choice *chosen, tsl_extent *box, tsl_error *err)
+{
+    const tsl_tensor *tensor = chosen->tensor;
+    tsl_status status = tsl_slice_box(chosen->slice, tensor->rank, tensor->shape, box, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_box_resolve(tensor->rank, box, tensor->shape, box, err);
+    if (status != TSL_SUCCESS || tsli_box_count(tensor->rank, box) == 0)
+        return tsli_in_tensor(err, status, tensor);
+    tsli_axis axes[TSL_MAX_RANK];
+    tsli_axes_of_box(tensor->rank, box, axes);
+    return tsli_tensor_check_cover(tensor, axes, err);
+}
+
+static tsl_status cut_in_place(tsl_reader *owner, const choice *group, size_t count,
+                               tsl_tensor *out, tsl_error *err)
+{
+    const tsl_tensor *tensor = group->tensor;
+    size_t rank = (size_t)tensor->rank;
+    tsl_extent *extents = tsli_arena_items(&owner->arena, count, rank * sizeof *extents);
+    tsl_status status = extents ? TSL_SUCCESS : tsli_no_memory(err);
+    bool takes_all = tsli_shape_count(tensor->rank, tensor->shape) == 0;
+    for (size_t i = 0; status == TSL_SUCCESS && i < count; i++) {
+        if (group[i].slice)
+            status = find_box(&group[i], extents + i * rank, err);
+        takes_all = takes_all || !group[i].slice || tensor->rank == 0;
+    }
+    *out = *tensor;
+    if (status != TSL_SUCCESS || takes_all)
+        return status;
+    tsli_layer layer = {.source = tensor};
+    status = tsli_boxes_new(&owner->arena, tensor->rank, extents, count, &layer.boxes, err);
+    return status == TSL_SUCCESS ? tsli_collage_make(owner, &layer, 1, out, err) : status;
+}
+
+tsl_status tsl_transform_extract(const tsl_reader *source, const tsl_pick *picks, size_t count,
+                                 bool keep_position, tsl_reader **out, tsl_error *err)
+{
+    tsl_status status = tsli_transform_begin(source && (picks || count == 0), out, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    choices list = {0};
+    tsl_reader *reader = NULL;
+    status = tsli_catalog_derive(source, &reader, err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < count; i++)
+        status = add_pick(&list, source, &picks[i], err);
+    if (list.count > 0)
+        qsort(list.items, list.count, sizeof(choice), compare_choices);
+
+    for (size_t first = 0, end = 0; status == TSL_SUCCESS && first < list.count; first = end) {
+        const choice *group = &list.items[first];
+        while (end < list.count && list.items[end].tensor == group->tensor)
+            end++;
+        tsl_tensor cut;
+        status = keep_position ? cut_in_place(reader, group, end - first, &cut, err)
+                               : cut_out(reader, group, end - first, &cut, err);
+        if (status == TSL_SUCCESS)
+            status = tsli_catalog_add(reader, &cut, err);
+    }
+    free(list.items);
+    return tsli_catalog_finish(reader, status, out, err);
+}

@@ -1,0 +1,92 @@
+#include "base/checked.h"
+#include "base/text.h"
+#include "transform/derive.h"
+#include "transform/entry_list.h"
+#include "transform/mean_values.h"
+#include "transform/sources.h"
+
+/* Both lists are sorted, so at the first difference the lesser name is the one that is missing. */
+static tsl_status check_same_names(const tsl_reader *a, const tsl_reader *b, tsl_error *err)
+{
+    for (size_t i = 0; i < TSLI_MAX(a->count, b->count); i++) {
+        int order = i == a->count ? 1 : -1;
+        if (i < a->count && i < b->count)
+            order = tsli_string_compare(a->tensors[i].name, b->tensors[i].name);
+        const tsl_reader *has = order < 0 ? a : b;
+        if (order != 0)
+            return tsli_fail(err, TSL_ERR_MISMATCH, "tensor %s is in %s, but not in %s",
+                             tsli_quote(has->tensors[i].name).text, has->path,
+                             (order < 0 ? b : a)->path);
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status check_holds(const tsl_tensor *tensor, const tsl_tensor *other, tsl_error *err)
+{
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; status == TSL_SUCCESS && i < tsl_tensor_piece_count(other); i++) {
+        tsl_extent box[TSL_MAX_RANK];
+        tsli_axis axes[TSL_MAX_RANK];
+        tsl_tensor_piece_box(other, i, box);
+        tsli_axes_of_box(other->rank, box, axes);
+        if (tsli_box_count(other->rank, box) > 0)
+            status = tsli_tensor_check_cover(tensor, axes, err);
+    }
+    return status;
+}
+
+/* Tensors may have gaps, as one rank's shards do, if all have the same ones. */
+static tsl_status check_same_elements(const tsl_tensor *a, const tsl_tensor *b, tsl_error *err)
+{
+    if (tsli_tensor_check_cover(a, NULL, NULL) == TSL_SUCCESS)
+        return tsli_tensor_check_cover(b, NULL, err);
+    tsl_status status = check_holds(a, b, err);
+    return status == TSL_SUCCESS ? check_holds(b, a, err) : status;
+}
+
+static tsl_status add_mean(tsl_reader *reader, const tsl_reader *const *sources, size_t count,
+                           size_t at, tsl_error *err)
+{
+    const tsl_tensor *last = &sources[count - 1]->tensors[at];
+    tsl_kind kind = tsl_dtype_kind(last->dtype);
+    bool averaged = count > 1 && (kind == TSL_KIND_FLOAT || kind == TSL_KIND_COMPLEX);
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; status == TSL_SUCCESS && i + 1 < count; i++) {
+        status = tsli_check_alike(&sources[i]->tensors[at], last, TSLI_NO_AXIS, err);
+        if (status == TSL_SUCCESS && averaged)
+            status = check_same_elements(&sources[i]->tensors[at], last, err);
+    }
+    if (status != TSL_SUCCESS)
+        return status;
+    if (!averaged)
+        return tsli_catalog_add(reader, last, err);
+
+    tsli_terms *terms =
+        tsli_arena_alloc(&reader->arena, sizeof *terms + count * sizeof(const tsl_tensor *));
+    if (!terms)
+        return tsli_no_memory(err);
+    terms->count = count;
+    for (size_t i = 0; i < count; i++)
+        terms->tensors[i] = &sources[i]->tensors[at];
+    tsl_tensor mean = *last;
+    mean.ops = &tsli_mean_ops;
+    mean.data = terms;
+    mean.pieces = NULL;
+    mean.sparse = last->sparse ? &tsli_computed_sparse : NULL;
+    return tsli_catalog_add(reader, &mean, err);
+}
+
+tsl_status tsl_transform_mean(const tsl_reader *const *sources, size_t count, tsl_reader **out,
+                              tsl_error *err)
+{
+    tsl_status status = tsli_transform_begin(sources, out, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsl_reader *reader;
+    status = tsli_sources_derive(sources, count, true, &reader, err);
+    for (size_t i = 1; status == TSL_SUCCESS && i < count; i++)
+        status = check_same_names(sources[0], sources[i], err);
+    for (size_t at = 0; status == TSL_SUCCESS && at < sources[0]->count; at++)
+        status = add_mean(reader, sources, count, at, err);
+    return tsli_catalog_finish(reader, status, out, err);
+}

@@ -1,0 +1,197 @@
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "graph/graph.h"
+#include "transform/concat.h"
+#include "transform/derive.h"
+#include "transform/merge_graphs.h"
+#include "transform/sources.h"
+
+/* A tensor of one source. */
+typedef struct offer {
+    const tsl_tensor *tensor;
+    size_t source;
+    const tsl_concat_rule *concat; /* The first rule that matches it. */
+} offer;
+
+typedef struct merging {
+    const tsl_reader *const *sources;
+    size_t source_count;
+    tsl_merge_options options;
+    tsl_reader *reader;
+    offer *offers;
+    size_t offer_count;
+    tsli_layer *layers; /* For one name at a time. */
+    tsli_scan scan;
+} merging;
+
+/* A rule has to match in some source, and the message for none is that of the last. */
+static tsl_status mark_concat(merging *job, const tsl_concat_rule *rule, tsl_error *err)
+{
+    offer *next = job->offers;
+    bool matched = false;
+    for (size_t i = 0; i < job->source_count; i++) {
+        bool *matches;
+        tsl_status status = tsli_match_values(job->sources[i], rule->pattern, &matches, err);
+        matched = matched || status == TSL_SUCCESS;
+        for (size_t at = 0; status == TSL_SUCCESS && at < job->sources[i]->count; at++)
+            if (matches[at] && !next[at].concat)
+                next[at].concat = rule;
+        free(matches);
+        if (status != TSL_SUCCESS && status != TSL_ERR_NOT_FOUND)
+            return status;
+        next += job->sources[i]->count;
+    }
+    return matched ? TSL_SUCCESS : TSL_ERR_NOT_FOUND;
+}
+
+static int compare_offers(const void *left, const void *right)
+{
+    const offer *a = left;
+    const offer *b = right;
+    int order = tsli_string_compare(a->tensor->name, b->tensor->name);
+    return order != 0 ? order : TSLI_COMPARE(a->source, b->source);
+}
+
+static tsl_status list_offers(merging *job, tsl_error *err)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < job->source_count; i++)
+        total += job->sources[i]->count;
+    job->offers = tsli_alloc_items(total, sizeof *job->offers);
+    job->layers = tsli_alloc_items(job->source_count, sizeof *job->layers);
+    if (!job->offers || !job->layers)
+        return tsli_no_memory(err);
+    for (size_t i = 0; i < job->source_count; i++)
+        for (size_t at = 0; at < job->sources[i]->count; at++)
+            job->offers[job->offer_count++] = (offer){&job->sources[i]->tensors[at], i, NULL};
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; status == TSL_SUCCESS && i < job->options.concat_count; i++)
+        status = mark_concat(job, &job->options.concat[i], err);
+    qsort(job->offers, total, sizeof *job->offers, compare_offers);
+    return status;
+}
+
+static tsl_status concatenate(merging *job, const offer *group, size_t count, tsl_tensor *out,
+                              tsl_error *err)
+{
+    for (size_t i = 0; i < job->source_count; i++) {
+        if (i == count || group[i].source != i)
+            return tsli_fail(err, TSL_ERR_MISMATCH,
+                             "tensor %s is to be concatenated, but %s lacks it",
+                             tsli_quote(group->tensor->name).text, job->sources[i]->path);
+        job->layers[i] = (tsli_layer){.source = group[i].tensor};
+    }
+    tsl_status status = tsli_concat(job->reader, job->layers, count, group->concat->axis, out, err);
+    return status == TSL_SUCCESS ? tsli_collage_join(out, err) : status;
+}
+
+/* Graphs are always compared: equal ones need no merge, and stay as they are. */
+static tsl_status settle_graphs(merging *job, size_t count, tsl_tensor *out, tsl_error *err)
+{
+    tsl_status status = tsli_collage_check_agreement(out, count, &job->scan, err);
+    if (status != TSL_ERR_CONFLICT)
+        return status;
+    if (job->options.on_conflict == TSL_CONFLICT_ERROR)
+        return tsli_add_context(err, status, "the object graphs differ");
+    return tsli_merge_graphs(job->reader, job->layers, count, out, err);
+}
+
+static tsl_status overlay(merging *job, const offer *group, size_t count, tsl_tensor *out,
+                          tsl_error *err)
+{
+    tsl_on_conflict on_conflict = job->options.on_conflict;
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; status == TSL_SUCCESS && i < count; i++) {
+        size_t place = on_conflict == TSL_CONFLICT_LAST ? count - 1 - i : i;
+        job->layers[place] = (tsli_layer){.source = group[i].tensor};
+        status = tsli_check_alike(group->tensor, group[i].tensor, TSLI_NO_AXIS, err);
+    }
+    if (status == TSL_SUCCESS)
+        status = tsli_collage_make(job->reader, job->layers, count, out, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_collage_join(out, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (group->tensor == tsli_graph_tensor(group->tensor->reader))
+        return settle_graphs(job, count, out, err);
+    if (on_conflict == TSL_CONFLICT_ERROR)
+        return tsli_collage_check_agreement(out, count, &job->scan, err);
+    return TSL_SUCCESS;
+}
+
+static tsl_status add_group(merging *job, const offer *group, size_t count, tsl_error *err)
+{
+    tsl_tensor merged = *group->tensor;
+    tsl_status status = TSL_SUCCESS;
+    if (group->concat)
+        status = concatenate(job, group, count, &merged, err);
+    else if (count > 1)
+        status = overlay(job, group, count, &merged, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (!job->options.allow_gaps)
+        status = tsli_tensor_check_cover(&merged, NULL, err);
+    if (status == TSL_ERR_INCOMPLETE)
+        return tsli_add_context(err, status, "a gap needs allow_gaps (--allow-gaps)");
+    return status == TSL_SUCCESS ? tsli_catalog_add(job->reader, &merged, err) : status;
+}
+
+static bool repeats_name(const merging *job, size_t at)
+{
+    return tsli_string_equal(job->offers[at - 1].tensor->name, job->offers[at].tensor->name);
+}
+
+static tsl_status add_groups(merging *job, tsl_error *err)
+{
+    uint64_t most_compared = 0;
+    for (size_t i = 1; i < job->offer_count; i++)
+        if (repeats_name(job, i) && !job->offers[i].concat)
+            most_compared += 2 * job->offers[i].tensor->bytes;
+    tsli_progress progress;
+    tsli_progress_start(&progress, &job->reader->settings.listener, most_compared);
+    tsli_scan_start(&job->scan, job->reader, true);
+    job->scan.progress = &progress;
+
+    tsl_status status = TSL_SUCCESS;
+    for (size_t first = 0, end = 1; status == TSL_SUCCESS && first < job->offer_count;
+         first = end++) {
+        while (end < job->offer_count && repeats_name(job, end))
+            end++;
+        status = add_group(job, &job->offers[first], end - first, err);
+    }
+    job->scan.progress = NULL;
+    return status;
+}
+
+static tsl_status read_options(tsl_merge_options *ours, const tsl_merge_options *theirs,
+                               tsl_error *err)
+{
+    tsl_status status = tsli_options_read(ours, sizeof *ours, theirs, err);
+    if (status == TSL_SUCCESS && (unsigned)ours->on_conflict > TSL_CONFLICT_LAST)
+        return tsli_fail(err, TSL_ERR_ARGUMENT, "on_conflict is none of its choices");
+    if (status == TSL_SUCCESS && ours->concat_count > 0 && !ours->concat)
+        return tsli_fail(err, TSL_ERR_ARGUMENT, "concat_count is set, but concat is NULL");
+    return status;
+}
+
+tsl_status tsl_transform_merge(const tsl_reader *const *sources, size_t count,
+                               const tsl_merge_options *options, tsl_reader **out, tsl_error *err)
+{
+    merging job = {.sources = sources, .source_count = count};
+    tsl_status status = tsli_transform_begin(sources, out, err);
+    if (status == TSL_SUCCESS)
+        status = read_options(&job.options, options, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    bool last_wins = job.options.on_conflict == TSL_CONFLICT_LAST;
+    status = tsli_sources_derive(sources, count, last_wins, &job.reader, err);
+    if (status == TSL_SUCCESS)
+        status = list_offers(&job, err);
+    if (status == TSL_SUCCESS)
+        status = add_groups(&job, err);
+    free(job.offers);
+    free(job.layers);
+    return tsli_catalog_finish(job.reader, status, out, err);
+}

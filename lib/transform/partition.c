@@ -1,0 +1,99 @@
+#include "base/checked.h"
+#include "base/memory.h"
+#include "transform/derive.h"
+
+typedef struct cutting {
+    int axis;
+    int64_t parts;
+} cutting;
+
+static bool can_cut(const tsl_tensor *tensor, const cutting *how)
+{
+    int axis;
+    return how->parts == 1 || tsli_axis_resolve(tensor, how->axis, &axis);
+}
+
+/* An axis shorter than the count gives fewer parts, since empty ones store nothing. */
+static tsl_status make_parts(tsli_arena *arena, const tsl_tensor *tensor, const cutting *how,
+                             const tsli_boxes **out, tsl_error *err)
+{
+    int axis;
+    *out = NULL;
+    if (!tsli_axis_resolve(tensor, how->axis, &axis))
+        return TSL_SUCCESS;
+    int64_t count = TSLI_MIN(how->parts, tensor->shape[axis]);
+    if (count <= 1)
+        return TSL_SUCCESS;
+    size_t rank = (size_t)tensor->rank;
+    tsl_extent *extents = tsli_arena_items(arena, (size_t)count, rank * sizeof *extents);
+    tsl_status status = extents ? TSL_SUCCESS : tsli_no_memory(err);
+    for (int64_t i = 0; status == TSL_SUCCESS && i < count; i++) {
+        tsl_extent *box = extents + (size_t)i * rank;
+        tsli_box_whole(tensor->rank, tensor->shape, box);
+        status = tsl_extent_part(tensor->shape[axis], i, count, &box[axis], err);
+    }
+    if (status == TSL_SUCCESS)
+        status = tsli_boxes_new(arena, tensor->rank, extents, (size_t)count, out, err);
+    return status;
+}
+
+static tsl_status cut_tensor(void *context, tsl_reader *owner, const tsl_tensor *tensor,
+                             tsl_tensor *edited, tsl_error *err)
+{
+    const cutting *how = context;
+    const tsli_listener *listener = &owner->settings.listener;
+    if (!can_cut(tensor, how)) {
+        tsli_note(listener, "did not cut %s, which has no axis %d", tsli_quote(tensor->name).text,
+                  how->axis);
+        return TSL_SUCCESS;
+    }
+    tsl_status status = tsli_tensor_check_cover(tensor, NULL, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (tensor->sparse || tensor->dtype == TSL_DTYPE_VARIANT) {
+        if (how->parts > 1)
+            tsli_note(listener, "did not cut %s, as %s tensors are stored whole",
+                      tsli_quote(tensor->name).text, tensor->sparse ? "sparse" : "variant");
+        return TSL_SUCCESS;
+    }
+    const tsli_boxes *boxes;
+    status = make_parts(&owner->arena, tensor, how, &boxes, err);
+    tsli_tensor_recut(tensor, boxes, edited);
+    edited->cut_on_request = boxes != NULL;
+    return status;
+}
+
+static tsl_status check_some_can_be_cut(const tsl_reader *source, const char *pattern,
+                                        const cutting *how, tsl_error *err)
+{
+    bool *matches;
+    const tsl_tensor *match = NULL;
+    tsl_status status = tsli_match_values(source, pattern, &matches, err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++)
+        if (matches[i] && (!match || can_cut(&source->tensors[i], how)))
+            match = &source->tensors[i];
+    free(matches);
+    if (!match || can_cut(match, how))
+        return status;
+    return tsli_fail(err, TSL_ERR_RANGE, "tensor %s of shape %s has no axis %d",
+                     tsli_quote(match->name).text,
+                     tsli_shape_phrase(match->rank, match->shape).text, how->axis);
+}
+
+tsl_status tsl_transform_partition(const tsl_reader *source, const char *pattern, int axis,
+                                   int64_t parts, tsl_reader **out, tsl_error *err)
+{
+    tsl_status status = tsli_transform_begin(source && pattern, out, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (parts < 1)
+        return tsli_fail(err, TSL_ERR_ARGUMENT, "cannot cut a tensor into %" PRId64 " parts",
+                         parts);
+    if (parts > TSL_MAX_TENSORS)
+        return tsli_fail(err, TSL_ERR_LIMIT, "a tensor has at most %d parts", TSL_MAX_TENSORS);
+    cutting how = {axis, parts};
+    status = check_some_can_be_cut(source, pattern, &how, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_derive_edited(source, pattern, cut_tensor, &how, out, err);
+    return status;
+}

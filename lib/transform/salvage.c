@@ -1,0 +1,145 @@
+#include "base/memory.h"
+#include "transform/relabel.h"
+
+typedef struct salvaging {
+    const tsl_reader *source;
+    tsl_fault_fn on_loss;
+    void *user;
+    tsl_reader *reader;
+    const tsl_tensor *tensor; /* The one being checked. */
+    bool lacks_files;
+    tsli_progress progress;
+} salvaging;
+
+static void lose(const salvaging *job, const tsl_extent *box, const char *file,
+                 const tsl_error *cause)
+{
+    if (job->on_loss)
+        job->on_loss(job->user,
+                     &(tsl_fault){job->tensor, box, file, cause->status, cause->message});
+}
+
+/* Where the list of tensors shows what a missing file held, that is reported instead. */
+static void lose_missing_files(salvaging *job)
+{
+    const tsl_reader *source = job->source;
+    if (!source->missing_shard && !source->settings.allow_missing_files)
+        return;
+    for (size_t i = 0; i < source->file_count; i++) {
+        tsl_error cause;
+        if (tsli_source_check(source->files[i], &cause) == TSL_SUCCESS)
+            continue;
+        job->lacks_files = true;
+        lose(job, NULL, tsli_source_path(source->files[i]), &cause);
+    }
+}
+
+static bool lose_gap(void *context, tsl_cover_fault fault, const tsl_extent *box)
+{
+    tsl_error cause;
+    tsli_error_set(&cause, TSL_ERR_INCOMPLETE, "none of the remaining files holds it");
+    if (fault == TSL_COVER_GAP)
+        lose(context, box, NULL, &cause);
+    return fault == TSL_COVER_GAP;
+}
+
+/* Of two pieces that overlap, nothing tells which is right. */
+static tsl_status check_piece(const tsl_tensor *tensor, size_t piece, const tsl_extent *box,
+                              tsl_error *err)
+{
+    tsli_axis axes[TSL_MAX_RANK];
+    size_t other;
+    tsli_axes_of_box(tensor->rank, box, axes);
+    if (!tensor->sparse && tensor->boxes && tsli_box_count(tensor->rank, box) > 0 &&
+        tsli_boxes_find_overlap(tensor->boxes, piece, axes, &other))
+        return tsli_fail(err, TSL_ERR_CONFLICT, "it overlaps the slice %s",
+                         tsli_box_phrase(tensor->rank, tsli_boxes_at(tensor->boxes, other)).text);
+    return tsl_tensor_verify(tensor, piece, NULL, err);
+}
+
+/* A sparse tensor's pieces share their parts, so the first one's verdict is that of all. */
+static tsl_status check_pieces(salvaging *job, bool *intact, tsl_error *err)
+{
+    const tsl_tensor *tensor = job->tensor;
+    tsl_error cause;
+    tsl_status status = TSL_SUCCESS;
+    for (size_t piece = 0; piece < tsl_tensor_piece_count(tensor); piece++) {
+        tsl_extent box[TSL_MAX_RANK];
+        tsl_tensor_piece_box(tensor, piece, box);
+        if (piece == 0 || !tensor->sparse)
+            status = check_piece(tensor, piece, box, &cause);
+        if (status == TSL_ERR_NO_MEMORY || status == TSL_ERR_CANCELLED)
+            return tsli_error_forward(err, &cause);
+        intact[piece] = status == TSL_SUCCESS;
+        if (!intact[piece])
+            lose(job, box, tsl_tensor_piece_file(tensor, piece), &cause);
+    }
+    return tsli_progress_add(&job->progress, tensor->bytes, err);
+}
+
+static tsl_status salvage_tensor(salvaging *job, const tsl_tensor *tensor, tsl_error *err)
+{
+    job->tensor = tensor;
+    bool *intact = tsli_alloc_items(tsl_tensor_piece_count(tensor), sizeof *intact);
+    tsl_status status = intact ? check_pieces(job, intact, err) : tsli_no_memory(err);
+    if (status == TSL_SUCCESS && job->lacks_files)
+        status = tsl_tensor_cover_faults(tensor, lose_gap, job, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_add_pieces(job->reader, tensor, intact, err);
+    free(intact);
+    return status;
+}
+
+static tsl_status replace_graph(tsli_graph *graph, tsl_reader *reader, tsl_error *err)
+{
+    const tsl_reader *source = graph->reader;
+    bool *keep = tsli_arena_items(&graph->arena, source->count, sizeof *keep);
+    if (!keep)
+        return tsli_no_memory(err);
+    for (size_t i = 0; i < source->count; i++)
+        keep[i] = tsl_reader_find(reader, source->tensors[i].name) != NULL;
+    tsl_tensor *entry = &reader->tensors[tsli_graph_tensor(reader) - reader->tensors];
+    tsl_status status = tsli_graph_prune(graph, keep, err);
+    return status == TSL_SUCCESS ? tsli_tensor_of_graph(graph, reader, entry, err) : status;
+}
+
+/*
+ * TensorFlow restores nothing through a graph that names a tensor which is not there. One that
+ * cannot be parsed is still intact as a tensor, and so is kept as it is.
+ */
+static tsl_status forget_lost_variables(const salvaging *job, tsl_error *err)
+{
+    tsl_status status = tsli_catalog_seal(job->reader, err);
+    bool lost_some = job->lacks_files || job->reader->count < job->source->count;
+    if (status != TSL_SUCCESS || !lost_some || !tsli_graph_tensor(job->reader))
+        return status;
+    tsli_graph graph;
+    tsl_status loading = tsli_graph_load(job->source, &graph, NULL);
+    if (loading == TSL_SUCCESS)
+        status = replace_graph(&graph, job->reader, err);
+    tsli_graph_clear(&graph);
+    return loading == TSL_ERR_NO_MEMORY ? tsli_no_memory(err) : status;
+}
+
+tsl_status tsl_transform_salvage(const tsl_reader *source, tsl_fault_fn on_loss, void *user,
+                                 tsl_reader **out, tsl_error *err)
+{
+    salvaging job = {.source = source, .on_loss = on_loss, .user = user};
+    tsl_status status = tsli_transform_begin(source, out, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_catalog_derive(source, &job.reader, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    job.reader->missing_shard = NULL;
+    lose_missing_files(&job);
+
+    uint64_t total = 0;
+    for (size_t i = 0; i < source->count; i++)
+        total += source->tensors[i].bytes;
+    tsli_progress_start(&job.progress, &source->settings.listener, total);
+    for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++)
+        status = salvage_tensor(&job, &source->tensors[i], err);
+    if (status == TSL_SUCCESS)
+        status = forget_lost_variables(&job, err);
+    return tsli_catalog_finish(job.reader, status, out, err);
+}

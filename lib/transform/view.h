@@ -1,0 +1,17 @@
+/* A selection of a tensor, as a tensor of the selection's shape. */
+#ifndef TSLI_TRANSFORM_VIEW_H
+#define TSLI_TRANSFORM_VIEW_H
+
+#include "catalog/catalog.h"
+
+/*
+ * `source` and the selection's tables must outlive `owner`. Fails unless the source holds all that
+ * is selected, or that is all of it as it is.
+ */
+tsl_status tsli_tensor_view(tsl_reader *owner, const tsl_tensor *source,
+                            const tsli_selection *selection, tsl_tensor *out, tsl_error *err);
+
+/* Whether two selections of one shape pick the same elements into the same shape. */
+bool tsli_selection_equal(const tsli_selection *a, const tsli_selection *b);
+
+#endif
