@@ -14,3 +14,6 @@ libinternal_la_SOURCES += \
 	lib/graph/store.c \
 	lib/graph/trace.c \
 	lib/graph/walk.c
+
+tests_unit_tap_SOURCES += \
+	tests/graph/graph_test.c

@@ -37,3 +37,20 @@ libinternal_la_SOURCES += \
 	lib/transform/sources.h \
 	lib/transform/view.c \
 	lib/transform/view.h
+
+tests_unit_tap_SOURCES += \
+	tests/transform/cast_test.c \
+	tests/transform/density_test.c \
+	tests/transform/drop_optimizer_test.c \
+	tests/transform/extract_test.c \
+	tests/transform/mean_test.c \
+	tests/transform/merge_test.c \
+	tests/transform/partition_test.c \
+	tests/transform/patch_test.c \
+	tests/transform/readers.c \
+	tests/transform/readers.h \
+	tests/transform/rename_test.c \
+	tests/transform/salvage_test.c \
+	tests/transform/select_test.c \
+	tests/transform/share_test.c \
+	tests/transform/sparse_property_test.c
