@@ -86,18 +86,14 @@ static tsl_status open_mean(const tsl_tensor *tensor, const tsli_axis *axes, tsl
     const tsli_terms *terms = tensor->data;
     mean_feed *self = tsli_alloc_items(1, sizeof *self + terms->count * sizeof(tsli_feed *));
     if (!self)
-        return tsli_no_memory(err);
+        return tsli_feed_opened(NULL, tsli_no_memory(err), out);
     self->base.ops = &ops;
     self->dtype = tensor->dtype;
     self->count = terms->count;
     tsl_status status = TSL_SUCCESS;
     for (size_t i = 0; status == TSL_SUCCESS && i < terms->count; i++)
         status = tsli_feed_open(terms->tensors[i], axes, scan, &self->terms[i], err);
-    if (status == TSL_SUCCESS)
-        *out = &self->base;
-    else
-        free_feed(&self->base);
-    return status;
+    return tsli_feed_opened(&self->base, status, out);
 }
 
 /* A sparse mean takes two passes, each holding one term at a time: coordinates, then values. */

@@ -40,7 +40,8 @@ static tsl_status choose(selecting *job, const tsl_reader *source, tsl_error *er
 static bool any_matches(const patterns *list, tsl_string name)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (tsli_glob_matches(list->items[i], name))
+        if (tsli_glob_matches(list->items[i], name) ||
+            tsli_glob_matches(list->items[i], tsli_name_as_typed(name)))
             return true;
     return false;
 }

@@ -64,17 +64,13 @@ static tsl_status open_view(const tsl_tensor *tensor, const tsli_axis *axes, tsl
     static const tsli_feed_ops ops = {fill, finish, free_feed};
     view_feed *self = tsli_alloc_items(1, sizeof *self);
     if (!self)
-        return tsli_no_memory(err);
+        return tsli_feed_opened(NULL, tsli_no_memory(err), out);
     *self = (view_feed){.base = {&ops}, .view = tensor->data};
     tsli_selection found;
     tsl_status status = locate(self->view, axes, &self->announced, &found, err);
     if (status == TSL_SUCCESS)
         status = tsli_feed_open(self->view->source, found.axes, scan, &self->source, err);
-    if (status == TSL_SUCCESS)
-        *out = &self->base;
-    else
-        free_feed(&self->base);
-    return status;
+    return tsli_feed_opened(&self->base, status, out);
 }
 
 static tsl_status find_bounds(const tensor_view *view, const tsl_extent *box, tsl_extent *bounds,
