@@ -2,12 +2,10 @@
 
 #include <string.h>
 
-#include <tensorslice/sparse.h>
-
 #include "base/checked.h"
 
 /* A load may bring along entries that lie in the tensor's gaps. */
-static tsl_status drop_strays(tsli_entries *entries, const tsli_boxes *boxes, tsl_error *err)
+static tsl_status drop_strays(tsli_entry_list *entries, const tsli_boxes *boxes, tsl_error *err)
 {
     size_t row = (size_t)entries->rank * sizeof(int64_t);
     size_t width = entries->width;
@@ -17,9 +15,9 @@ static tsl_status drop_strays(tsli_entries *entries, const tsli_boxes *boxes, ts
         return tsli_no_memory(err);
     size_t kept = 0;
     for (size_t i = 0; i < entries->count; i++) {
-        if (!tsli_boxes_find(boxes, tsli_entries_at(entries, i), NULL))
+        if (!tsli_boxes_find(boxes, tsli_entry_index(entries, i), NULL))
             continue;
-        memcpy(indices + kept * row, tsli_entries_at(entries, i), row);
+        memcpy(indices + kept * row, tsli_entry_index(entries, i), row);
         memcpy(values + kept * width, entries->values + i * width, width);
         kept++;
     }
@@ -29,41 +27,24 @@ static tsl_status drop_strays(tsli_entries *entries, const tsli_boxes *boxes, ts
     return TSL_SUCCESS;
 }
 
-tsl_status tsli_entries_load(const tsl_tensor *tensor, tsli_scan *scan, tsli_entries *out,
+tsl_status tsli_entries_load(const tsl_tensor *tensor, tsli_scan *scan, tsli_entry_list *out,
                              tsl_error *err)
 {
     tsl_extent whole[TSL_MAX_RANK];
     tsli_box_whole(tensor->rank, tensor->shape, whole);
-    tsl_array **arrays = out->arrays;
-    tsl_status status = tensor->ops->load(tensor, whole, scan, &arrays[0], err);
-    if (status == TSL_SUCCESS)
-        status = tsl_sparse_entries(arrays[0], &arrays[1], &arrays[2], err);
+    tsl_status status = tsli_entry_list_load(tensor, whole, scan, out, err);
     if (status != TSL_SUCCESS)
         return tsli_in_tensor(err, status, tensor);
-
-    out->rank = tensor->rank;
-    out->width = tsl_dtype_size(tensor->dtype);
-    out->count = (size_t)tsl_array_size(arrays[2]);
-    out->indices = tsl_array_data(arrays[1]);
-    out->values = tsl_array_data(arrays[2]);
-    out->default_value = tsl_sparse_default(arrays[0]);
     return tsli_tensor_is_whole(tensor) ? TSL_SUCCESS : drop_strays(out, tensor->boxes, err);
 }
 
-void tsli_entry_list_clear(tsli_entries *entries)
-{
-    for (size_t i = 0; i < TSLI_COUNT_OF(entries->arrays); i++)
-        tsl_array_free(entries->arrays[i]);
-    tsli_arena_clear(&entries->kept);
-}
-
-static bool has_entry(const tsli_entries *entries, const int64_t *at)
+static bool has_entry(const tsli_entry_list *entries, const int64_t *at)
 {
     size_t low = 0;
     size_t high = entries->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        int order = tsli_coordinates_compare(entries->rank, tsli_entries_at(entries, middle), at);
+        int order = tsli_coordinates_compare(entries->rank, tsli_entry_index(entries, middle), at);
         if (order == 0)
             return true;
         if (order < 0)
@@ -75,7 +56,7 @@ static bool has_entry(const tsli_entries *entries, const int64_t *at)
 }
 
 typedef struct default_search {
-    const tsli_entries *lists;
+    const tsli_entry_list *lists;
     size_t count;
     tsli_place *first;
 } default_search;
@@ -101,7 +82,7 @@ static tsl_status search_region(void *context, const tsli_axis *axes, tsl_error 
     return TSL_SUCCESS;
 }
 
-tsl_status tsli_entries_first_default(const tsl_tensor *tensor, const tsli_entries *lists,
+tsl_status tsli_entries_first_default(const tsl_tensor *tensor, const tsli_entry_list *lists,
                                       size_t count, tsli_place *out, tsl_error *err)
 {
     default_search search = {lists, count, out};

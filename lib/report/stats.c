@@ -56,7 +56,7 @@ static tsl_status take_sparse(pass *work, tsl_error *err)
 {
     const tsl_tensor *tensor = work->tensor;
     tsli_statistics *statistics = &work->statistics;
-    tsli_entries entries = {0};
+    tsli_entry_list entries = {0};
     tsli_place first_default;
     tsl_status status = tsli_entries_load(tensor, &work->scan, &entries, err);
     if (status == TSL_SUCCESS)
@@ -68,7 +68,7 @@ static tsl_status take_sparse(pass *work, tsl_error *err)
     int64_t place = tsli_statistics_take_non_finite(statistics);
     if (place >= 0)
         tsli_place_keep_first(work->non_finite, tensor->rank,
-                              tsli_entries_at(&entries, (size_t)place));
+                              tsli_entry_index(&entries, (size_t)place));
     if (first_default.found) {
         tsli_statistics_repeat(statistics, entries.default_value,
                                (uint64_t)tsli_tensor_held_count(tensor) - entries.count);

@@ -110,23 +110,23 @@ typedef struct gathered {
 } gathered;
 
 /* Goes on from entry next[i] of each list, as a merge does. */
-static void gather(const tsli_entries lists[2], size_t next[2], gathered *out)
+static void gather(const tsli_entry_list lists[2], size_t next[2], gathered *out)
 {
     for (out->count = 0; out->count < GATHERED; out->count++) {
         bool present[2] = {next[0] < lists[0].count, next[1] < lists[1].count};
         if (!present[0] && !present[1])
             return;
         if (present[0] && present[1]) {
-            int order = tsli_coordinates_compare(lists->rank, tsli_entries_at(&lists[0], next[0]),
-                                                 tsli_entries_at(&lists[1], next[1]));
+            int order = tsli_coordinates_compare(lists->rank, tsli_entry_index(&lists[0], next[0]),
+                                                 tsli_entry_index(&lists[1], next[1]));
             present[0] = order <= 0;
             present[1] = order >= 0;
         }
         for (int i = 0; i < 2; i++) {
-            const tsli_entries *list = &lists[i];
+            const tsli_entry_list *list = &lists[i];
             const void *value = list->default_value;
             if (present[i]) {
-                out->at[out->count] = tsli_entries_at(list, next[i]);
+                out->at[out->count] = tsli_entry_index(list, next[i]);
                 value = list->values + next[i]++ * list->width;
             }
             memcpy(out->values[i] + out->count * list->width, value, list->width);
@@ -134,7 +134,7 @@ static void gather(const tsli_entries lists[2], size_t next[2], gathered *out)
     }
 }
 
-static void compare_entries(pass *work, const tsli_entries lists[2])
+static void compare_entries(pass *work, const tsli_entry_list lists[2])
 {
     size_t next[2] = {0, 0};
     gathered pairs;
@@ -146,7 +146,7 @@ static void compare_entries(pass *work, const tsli_entries lists[2])
 }
 
 /* After the entries: one comparison stands for every other element. */
-static tsl_status compare_defaults(pass *work, const tsli_entries lists[2], tsl_error *err)
+static tsl_status compare_defaults(pass *work, const tsli_entry_list lists[2], tsl_error *err)
 {
     tsli_place first;
     tsl_status status = tsli_entries_first_default(work->tensors[0], lists, 2, &first, err);
@@ -161,7 +161,7 @@ static tsl_status compare_defaults(pass *work, const tsli_entries lists[2], tsl_
 
 static tsl_status compare_sparse(pass *work, tsl_error *err)
 {
-    tsli_entries lists[2] = {0};
+    tsli_entry_list lists[2] = {0};
     tsl_status status = TSL_SUCCESS;
     for (int i = 0; i < 2 && status == TSL_SUCCESS; i++)
         status = tsli_entries_load(work->tensors[i], &work->scans[i], &lists[i], err);

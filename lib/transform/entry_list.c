@@ -42,6 +42,7 @@ void tsli_entry_list_clear(tsli_entry_list *list)
 {
     for (size_t i = 0; i < TSLI_COUNT_OF(list->arrays); i++)
         tsl_array_free(list->arrays[i]);
+    tsli_arena_clear(&list->kept);
     *list = (tsli_entry_list){0};
 }
 

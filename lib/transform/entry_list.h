@@ -1,4 +1,4 @@
-/* The entries of a sparse tensor, as transforms walk them. */
+/* The entries of a sparse tensor, as transforms and reports walk them. */
 #ifndef TSLI_TRANSFORM_ENTRY_LIST_H
 #define TSLI_TRANSFORM_ENTRY_LIST_H
 
@@ -16,7 +16,9 @@ typedef struct tsli_entry_list {
     const int64_t *indices;
     const char *values;
     const void *default_value;
+
     tsl_array *arrays[3];
+    tsli_arena kept; /* For a user that replaces the indices and values. */
 } tsli_entry_list;
 
 /* Each replaces what `list` held. Even after a failure, the caller clears it. */

@@ -1,4 +1,5 @@
 #include "base/memory.h"
+#include "read/verify_piece.h"
 #include "transform/relabel.h"
 
 typedef struct salvaging {
@@ -44,9 +45,9 @@ static bool lose_gap(void *context, tsl_cover_fault fault, const tsl_extent *box
 }
 
 /* Of two pieces that overlap, nothing tells which is right. */
-static tsl_status check_piece(const tsl_tensor *tensor, size_t piece, const tsl_extent *box,
-                              tsl_error *err)
+static tsl_status check_piece(salvaging *job, size_t piece, const tsl_extent *box, tsl_error *err)
 {
+    const tsl_tensor *tensor = job->tensor;
     tsli_axis axes[TSL_MAX_RANK];
     size_t other;
     tsli_axes_of_box(tensor->rank, box, axes);
@@ -54,7 +55,8 @@ static tsl_status check_piece(const tsl_tensor *tensor, size_t piece, const tsl_
         tsli_boxes_find_overlap(tensor->boxes, piece, axes, &other))
         return tsli_fail(err, TSL_ERR_CONFLICT, "it overlaps the slice %s",
                          tsli_box_phrase(tensor->rank, tsli_boxes_at(tensor->boxes, other)).text);
-    return tsl_tensor_verify(tensor, piece, NULL, err);
+    bool checked;
+    return tsli_verify_piece(tensor, piece, &job->progress, &checked, err);
 }
 
 /* A sparse tensor's pieces share their parts, so the first one's verdict is that of all. */
@@ -67,14 +69,14 @@ static tsl_status check_pieces(salvaging *job, bool *intact, tsl_error *err)
         tsl_extent box[TSL_MAX_RANK];
         tsl_tensor_piece_box(tensor, piece, box);
         if (piece == 0 || !tensor->sparse)
-            status = check_piece(tensor, piece, box, &cause);
+            status = check_piece(job, piece, box, &cause);
         if (status == TSL_ERR_NO_MEMORY || status == TSL_ERR_CANCELLED)
             return tsli_error_forward(err, &cause);
         intact[piece] = status == TSL_SUCCESS;
         if (!intact[piece])
             lose(job, box, tsl_tensor_piece_file(tensor, piece), &cause);
     }
-    return tsli_progress_add(&job->progress, tensor->bytes, err);
+    return TSL_SUCCESS;
 }
 
 static tsl_status salvage_tensor(salvaging *job, const tsl_tensor *tensor, tsl_error *err)
