@@ -26,11 +26,42 @@ tools_libcommon_a_SOURCES = \
 	tools/common/text.c \
 	tools/common/text.h
 
-# bin_PROGRAMS += tools/slice-inspect
-# tools_slice_inspect_CPPFLAGS = $(TOOL_CPPFLAGS)
-# tools_slice_inspect_LDADD = $(TOOL_LIBS)
-# tools_slice_inspect_SHORTNAME = inspect
-# tools_slice_inspect_SOURCES = tools/inspect/main.c
+bin_PROGRAMS += tools/slice-inspect
+tools_slice_inspect_CPPFLAGS = $(TOOL_CPPFLAGS) $(PNG_CFLAGS)
+tools_slice_inspect_LDADD = $(TOOL_LIBS) $(PNG_LIBS)
+tools_slice_inspect_SHORTNAME = inspect
+tools_slice_inspect_SOURCES = \
+	tools/inspect/describe.c \
+	tools/inspect/describe.h \
+	tools/inspect/files.c \
+	tools/inspect/float_column.c \
+	tools/inspect/float_column.h \
+	tools/inspect/grid.c \
+	tools/inspect/grid.h \
+	tools/inspect/heatmap.c \
+	tools/inspect/histogram.c \
+	tools/inspect/job.h \
+	tools/inspect/listing.c \
+	tools/inspect/listing.h \
+	tools/inspect/main.c \
+	tools/inspect/numbers.c \
+	tools/inspect/numbers.h \
+	tools/inspect/outline.c \
+	tools/inspect/outline.h \
+	tools/inspect/picture.c \
+	tools/inspect/picture.h \
+	tools/inspect/raw.c \
+	tools/inspect/request.c \
+	tools/inspect/request.h \
+	tools/inspect/slices.c \
+	tools/inspect/stats.c \
+	tools/inspect/subject.c \
+	tools/inspect/subject.h \
+	tools/inspect/tree.c \
+	tools/inspect/values.c \
+	tools/inspect/verify.c \
+	tools/inspect/words.c \
+	tools/inspect/words.h
 
 TOOL_TESTS =
 

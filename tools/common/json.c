@@ -173,7 +173,7 @@ void json_shape(json_writer *json, const char *key, int rank, const int64_t *sha
 
 void json_extent(json_writer *json, const char *key, int rank, const tsl_extent *box)
 {
-    char text[TSL_MAX_RANK * sizeof "9223372036854775807,9223372036854775807:"];
+    char text[TEXT_EXTENT_BYTES];
     tsl_box_format(rank, box, text, sizeof text);
     json_text(json, key, text);
 }

@@ -52,7 +52,8 @@ static void add_pick(cli_picks *picks, const tsl_tensor *tensor, const cli_selec
     picks->origins = cli_grow(picks->origins, picks->count, sizeof *picks->origins);
     picks->items[picks->count] =
         (tsl_pick){.tensor = tensor, .slice = indexed ? indexed->slice : NULL};
-    picks->origins[picks->count++] = (cli_origin){indexed ? indexed->index : NULL, is_named};
+    picks->origins[picks->count++] =
+        (cli_origin){.index = indexed ? indexed->index : NULL, .is_named = is_named};
 }
 
 /* Without an error to fill, a lookup does not search for similar names. */
@@ -145,8 +146,8 @@ static tsl_status add_bracketed(cli_picks *picks, const tsl_reader *reader, cli_
     return status;
 }
 
-tsl_status cli_picks_add(cli_picks *picks, const tsl_reader *reader, cli_selector *selector,
-                         tsl_error *err)
+static tsl_status add_selected(cli_picks *picks, const tsl_reader *reader, cli_selector *selector,
+                               tsl_error *err)
 {
     if (selector->is_literal)
         return add_named(picks, reader, selector->text, selector, err);
@@ -159,6 +160,16 @@ tsl_status cli_picks_add(cli_picks *picks, const tsl_reader *reader, cli_selecto
                             ? add_bracketed(picks, reader, selector, text, bracket, err)
                             : add_matches(picks, reader, text, NULL, err);
     free(text);
+    return status;
+}
+
+tsl_status cli_picks_add(cli_picks *picks, const tsl_reader *reader, cli_selector *selector,
+                         tsl_error *err)
+{
+    size_t first = picks->count;
+    tsl_status status = add_selected(picks, reader, selector, err);
+    for (size_t i = first; i < picks->count; i++)
+        picks->origins[i].selector = selector;
     return status;
 }
 

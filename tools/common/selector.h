@@ -21,6 +21,7 @@ void cli_selector_free(cli_selector *selector);
 
 /* How a pick was asked for. */
 typedef struct cli_origin {
+    const cli_selector *selector;
     const char *index; /* NULL for a whole tensor. */
     bool is_named;     /* Not matched by a glob. */
 } cli_origin;

@@ -96,6 +96,15 @@ bool text_is_utf8(tsl_string text)
     return true;
 }
 
+tsl_string text_start(tsl_string text, size_t size)
+{
+    if (text.size <= size)
+        return text;
+    for (int step = 0; step < 3 && size > 0 && (text.data[size] & 0xc0) == 0x80; step++)
+        size--;
+    return (tsl_string){text.data, size};
+}
+
 /* The locale is borrowed, and not set, so that plain text never pays for loading it. */
 static size_t character_width(uint32_t character)
 {

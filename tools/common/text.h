@@ -7,6 +7,9 @@
 
 #include "common/process.h"
 
+/* Room for anything that tsl_box_format() writes. */
+#define TEXT_EXTENT_BYTES (TSL_MAX_RANK * sizeof "9223372036854775807,9223372036854775807:")
+
 /* Returned by value, so that a call can be an argument: `puts(text_size(n).text)`. */
 typedef struct short_text {
     char text[32];
@@ -21,6 +24,9 @@ const char *text_plural(uint64_t count);
 
 tsl_string text_of(const char *text);
 bool text_is_utf8(tsl_string text);
+
+/* At most the first `size` bytes, cut between characters. */
+tsl_string text_start(tsl_string text, size_t size);
 
 /* The terminal columns that escaped text takes. */
 size_t text_width(tsl_string text);

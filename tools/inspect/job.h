@@ -1,0 +1,28 @@
+/* A request with its checkpoint open and its selectors resolved, and the views that can run on it.
+ */
+#ifndef TOOLS_INSPECT_JOB_H
+#define TOOLS_INSPECT_JOB_H
+
+#include "common/json.h"
+#include "inspect/request.h"
+
+typedef struct inspect_job {
+    const inspect_request *request;
+    const tsl_reader *reader;
+    bool is_narrowed; /* There are selectors. Without any, every tensor is picked. */
+    cli_picks picks;
+} inspect_job;
+
+/* Each prints its view and returns the exit status. */
+int show_listing(const inspect_job *job);
+int show_tree(const inspect_job *job);
+int show_slices(const inspect_job *job);
+int show_files(const inspect_job *job);
+int show_verify(const inspect_job *job);
+int show_stats(const inspect_job *job);
+int show_values(const inspect_job *job);
+int show_raw(const inspect_job *job);
+int show_histogram(const inspect_job *job);
+int show_heatmap(const inspect_job *job);
+
+#endif

@@ -1,0 +1,182 @@
+/* The list of tensors. */
+#include "inspect/listing.h"
+
+#include <stdlib.h>
+
+#include "common/table.h"
+#include "inspect/describe.h"
+
+enum { METADATA_BYTES_SHOWN = 100 };
+
+static void write_pieces(json_writer *json, const tsl_tensor *tensor)
+{
+    json_open_array(json, "slices");
+    for (size_t piece = 0; piece < tsl_tensor_piece_count(tensor); piece++) {
+        tsl_extent box[TSL_MAX_RANK];
+        tsl_tensor_piece_box(tensor, piece, box);
+        json_open_object(json, NULL);
+        json_extent(json, "extent", tsl_tensor_rank(tensor), box);
+        json_text(json, "file", tsl_tensor_piece_file(tensor, piece));
+        json_close(json);
+    }
+    json_close(json);
+}
+
+static void write_sparse(json_writer *json, const cli_picks *picks)
+{
+    json_open_lines(json, "sparse");
+    for (size_t i = 0; i < picks->count; i++) {
+        const tsl_tensor *tensor = picks->items[i].tensor;
+        if (!tsl_tensor_is_sparse(tensor))
+            continue;
+        open_json_tensor(json, tensor);
+        if (tsl_tensor_entry_count(tensor) >= 0)
+            json_count(json, "nnz", (uint64_t)tsl_tensor_entry_count(tensor));
+        else
+            json_null(json, "nnz");
+        json_close(json);
+    }
+    json_close(json);
+}
+
+static void write_metadata(json_writer *json, const tsl_reader *reader)
+{
+    tsl_string key, value;
+    json_open_lines(json, "metadata");
+    for (size_t i = 0; tsl_reader_metadata(reader, i, &key, &value); i++) {
+        json_open_object(json, NULL);
+        json_bytes(json, "key", key);
+        json_bytes(json, "value", value);
+        json_close(json);
+    }
+    json_close(json);
+}
+
+void print_json_listing(const inspect_job *job,
+                        void (*add_members)(json_writer *json, const tsl_tensor *tensor))
+{
+    json_writer json = {0};
+    open_json_document(&json, job->reader);
+    json_open_lines(&json, "tensors");
+    for (size_t i = 0; i < job->picks.count; i++) {
+        const tsl_tensor *tensor;
+        for (size_t part = 0; (tensor = stored_tensor(job->picks.items[i].tensor, part)); part++) {
+            open_json_tensor(&json, tensor);
+            json_count(&json, "bytes", tsl_tensor_bytes(tensor));
+            write_pieces(&json, tensor);
+            if (add_members)
+                add_members(&json, tensor);
+            json_close(&json);
+        }
+        cli_check_output();
+    }
+    json_close(&json);
+    write_sparse(&json, &job->picks);
+    write_metadata(&json, job->reader);
+    json_close(&json);
+}
+
+static bool keep_first_fault(void *user, tsl_cover_fault fault, const tsl_extent *box)
+{
+    (void)box;
+    *(const char **)user = fault == TSL_COVER_GAP ? "incomplete" : "overlapping";
+    return false;
+}
+
+static void add_remark(table *rows, const tsl_tensor *tensor)
+{
+    text_buffer *cell = table_cell(rows);
+    int64_t entries = tsl_tensor_entry_count(tensor);
+    if (tsl_tensor_is_sparse(tensor))
+        text_add(cell, "sparse");
+    if (entries >= 0)
+        text_add_format(cell, ", %s %s", text_count((uint64_t)entries).text,
+                        entries == 1 ? "entry" : "entries");
+
+    const char *fault = NULL;
+    each_cover_fault(tensor, keep_first_fault, &fault);
+    if (fault) {
+        text_add_format(cell, "%s%s", tsl_tensor_is_sparse(tensor) ? ", " : "", fault);
+        table_restyle(rows, STYLE_NOTICE);
+    }
+}
+
+static void print_table(const cli_picks *picks)
+{
+    static const table_column columns[] = {
+        {.title = "name"},
+        {"dtype", .style = STYLE_ACCENT},
+        {.title = "shape"},
+        {"size", .is_numeric = true},
+        {"slices", .is_numeric = true},
+        {.title = "note"},
+    };
+    table *rows = table_new(columns, CLI_COUNT(columns));
+    for (size_t i = 0; i < picks->count; i++) {
+        const tsl_tensor *tensor = picks->items[i].tensor;
+        text_add_escaped(table_cell(rows), tsl_tensor_name(tensor));
+        table_add(rows, tsl_dtype_name(tsl_tensor_dtype(tensor)));
+        text_add_shape(table_cell(rows), tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
+        table_add(rows, text_size(tsl_tensor_bytes(tensor)).text);
+        table_add(rows, text_count(tsl_tensor_piece_count(tensor)).text);
+        add_remark(rows, tensor);
+    }
+    table_finish(rows);
+}
+
+static uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
+
+static void print_totals(const inspect_job *job, text_buffer *line)
+{
+    uint64_t values = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < job->picks.count; i++) {
+        const tsl_tensor *tensor = job->picks.items[i].tensor;
+        int64_t entries = tsl_tensor_entry_count(tensor);
+        if (!tsl_tensor_is_sparse(tensor))
+            entries = (int64_t)count_elements(tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
+        values = add_saturating(values, entries > 0 ? (uint64_t)entries : 0);
+        bytes = add_saturating(bytes, tsl_tensor_bytes(tensor));
+    }
+    text_add(line, job->picks.count > 0 ? "\n" : "");
+    add_quantity(line, job->picks.count, "tensor");
+    text_add(line, ", ");
+    add_quantity(line, values, "value");
+    text_add_format(line, ", %s in ", text_size(bytes).text);
+    text_add_escaped(line, text_of(tsl_reader_path(job->reader)));
+    text_add_format(line, " (%s)", tsl_format_name(tsl_reader_format(job->reader)));
+    print_line(line);
+}
+
+static void print_metadata(const tsl_reader *reader, text_buffer *line)
+{
+    tsl_string key, value;
+    for (size_t i = 0; tsl_reader_metadata(reader, i, &key, &value); i++) {
+        tsl_string start = text_start(value, METADATA_BYTES_SHOWN);
+        text_add(line, "metadata ");
+        text_add_escaped(line, key);
+        text_add(line, ": ");
+        text_add_escaped(line, start);
+        text_add(line, start.size < value.size ? "..." : "");
+        print_line(line);
+    }
+}
+
+int show_listing(const inspect_job *job)
+{
+    if (job->request->json) {
+        print_json_listing(job, NULL);
+    } else {
+        text_buffer line = {0};
+        print_table(&job->picks);
+        print_totals(job, &line);
+        if (!job->is_narrowed)
+            print_metadata(job->reader, &line);
+        text_free(&line);
+    }
+    note_missing_files(job->reader);
+    return EXIT_SUCCESS;
+}
