@@ -1,1 +1,4 @@
 dist_doc_DATA =
+dist_doc_DATA += docs/recipes.md
+TESTS += tests/docs/recipes.sh
+EXTRA_DIST += tests/docs/recipes.sh tests/docs/transcript.sh

@@ -1,5 +1,5 @@
 # The tools include only the public headers, but carry the library inside them: they start faster,
-# and run from the build folder with no libtool wrapper. To add one, copy slice-inspect's lines.
+# and run from the build folder with no libtool wrapper.
 TOOL_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib -I$(srcdir)/tools
 TOOL_LIBS = tools/libcommon.a libinternal.la
 
@@ -13,10 +13,14 @@ tools_libcommon_a_SOURCES = \
 	tools/common/json.h \
 	tools/common/options.c \
 	tools/common/options.h \
+	tools/common/output.c \
+	tools/common/output.h \
 	tools/common/process.c \
 	tools/common/process.h \
 	tools/common/progress.c \
 	tools/common/progress.h \
+	tools/common/rules.c \
+	tools/common/rules.h \
 	tools/common/selector.c \
 	tools/common/selector.h \
 	tools/common/table.c \
@@ -63,7 +67,65 @@ tools_slice_inspect_SOURCES = \
 	tools/inspect/words.c \
 	tools/inspect/words.h
 
-TOOL_TESTS =
+bin_PROGRAMS += tools/slice-extract
+tools_slice_extract_CPPFLAGS = $(TOOL_CPPFLAGS)
+tools_slice_extract_LDADD = $(TOOL_LIBS)
+tools_slice_extract_SHORTNAME = extract
+tools_slice_extract_SOURCES = tools/extract/main.c
+
+bin_PROGRAMS += tools/slice-merge
+tools_slice_merge_CPPFLAGS = $(TOOL_CPPFLAGS)
+tools_slice_merge_LDADD = $(TOOL_LIBS)
+tools_slice_merge_SHORTNAME = merge
+tools_slice_merge_SOURCES = tools/merge/main.c
+
+bin_PROGRAMS += tools/slice-convert
+tools_slice_convert_CPPFLAGS = $(TOOL_CPPFLAGS)
+tools_slice_convert_LDADD = $(TOOL_LIBS)
+tools_slice_convert_SHORTNAME = convert
+tools_slice_convert_SOURCES = \
+	tools/convert/main.c \
+	tools/convert/request.c \
+	tools/convert/request.h \
+	tools/convert/share.c \
+	tools/convert/share.h
+
+bin_PROGRAMS += tools/slice-diff
+tools_slice_diff_CPPFLAGS = $(TOOL_CPPFLAGS)
+tools_slice_diff_LDADD = $(TOOL_LIBS)
+tools_slice_diff_SHORTNAME = diff
+tools_slice_diff_SOURCES = \
+	tools/diff/main.c \
+	tools/diff/printer.c \
+	tools/diff/printer.h
+
+# Bash looks for a command's completion under the command's name.
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = tools/completion/slice-inspect
+COMPLETION_LINKS = slice-convert slice-diff slice-extract slice-merge
+
+install-data-local: install-dist_completionDATA
+	cd "$(DESTDIR)$(completiondir)" && for tool in $(COMPLETION_LINKS); do \
+		ln -sf slice-inspect $$tool || exit; \
+	done
+
+uninstall-local:
+	for tool in $(COMPLETION_LINKS); do rm -f "$(DESTDIR)$(completiondir)/$$tool"; done
+
+TOOL_TESTS = \
+	tests/tools/completion.sh \
+	tests/tools/convert.sh \
+	tests/tools/convert_parts.sh \
+	tests/tools/diff.sh \
+	tests/tools/extract.sh \
+	tests/tools/listing.sh \
+	tests/tools/merge.sh \
+	tests/tools/output.sh \
+	tests/tools/process.sh \
+	tests/tools/reports.sh \
+	tests/tools/selectors.sh \
+	tests/tools/usage.sh \
+	tests/tools/values.sh
 
 TESTS += $(TOOL_TESTS)
 EXTRA_DIST += tests/tools/lib.sh $(TOOL_TESTS)

@@ -8,3 +8,9 @@ libinternal_la_SOURCES += \
 	lib/report/stats.c \
 	lib/report/values.c \
 	lib/report/values.h
+
+tests_unit_tap_SOURCES += \
+	tests/report/diff_test.c \
+	tests/report/models.c \
+	tests/report/models.h \
+	tests/report/stats_test.c

@@ -5,8 +5,9 @@ set -eu
 
 PATH=$TSL_BUILD_DIR/tools:$PATH
 export LC_ALL=C
-# shellcheck disable=SC2034 # The tests use it.
 data=$TSL_SOURCE_DIR/tests/data
+# shellcheck disable=SC2034 # The tests use it.
+tf=$data/tensorflow
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/work"
@@ -37,11 +38,14 @@ run() {
     [ "$status" = "$wanted" ] || fail "exit status $status, not $wanted"
 }
 
-# expect_stdout [LINE]: stdout is exactly LINE, or exactly what is on standard input.
+# expect_lines: stdout is exactly what is on standard input.
+expect_lines() {
+    diff -u - "$stdout" || fail 'stdout is not as expected'
+}
+
+# expect_stdout LINE
 expect_stdout() {
-    if [ $# -gt 0 ]; then printf '%s\n' "$1"; else cat; fi >"$scratch/wanted"
-    same_bytes "$stdout" "$scratch/wanted" || fail "stdout should be:
-$(cat "$scratch/wanted")"
+    printf '%s\n' "$1" | expect_lines
 }
 
 # expect_bytes HEX: stdout is exactly these bytes. Spaces in HEX do not count.
@@ -87,4 +91,29 @@ copy_data() {
 flip_bit() {
     byte=$(od -An -tu1 -j "$2" -N 1 "$1")
     printf '%b' "\\0$(printf %o $((byte ^ 1)))" | dd of="$1" bs=1 seek="$2" conv=notrunc 2>/dev/null
+}
+
+expect_no_files() {
+    [ -z "$(ls -A "$1")" ] || fail "$1 should be empty, but holds $(ls -A "$1")"
+}
+
+# expect_values PATH SELECTOR VALUES: the selection holds VALUES, as JSON spells them.
+expect_values() {
+    run 0 slice-inspect --json "$1" "$2"
+    expect_in "$stdout" "\"values\": [$3]"
+}
+
+# expect_names PATH NAME...: the checkpoint stores exactly these tensors.
+expect_names() {
+    run 0 slice-inspect --json "$1"
+    shift
+    [ "$(sed -n 's/^ *{"name": "\([^"]*\)".*/\1/p' "$stdout")" = "$(printf '%s\n' "$@")" ] ||
+        fail "the tensors should be $*"
+}
+
+# save_zeros FILE ROWS COLUMNS: an .npy of float32 zeros, which take no room on disk.
+save_zeros() {
+    printf '\223NUMPY\1\0v\0%-117s\n' \
+        "{'descr': '<f4', 'fortran_order': False, 'shape': ($2, $3), }" >"$1"
+    truncate -s $((128 + 4 * $2 * $3)) "$1"
 }

@@ -1,0 +1,52 @@
+"""slice-inspect lays values out as NumPy's print() does, and bins them as its histogram()."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from subprocess import CompletedProcess
+
+import numpy as np
+import pytest
+
+Run = Callable[..., CompletedProcess[bytes]]
+SHAPES = [(), (0,), (3, 0), (1,), (40,), (5, 7), (2, 3, 4), (1001,), (50, 50), (7, 2, 100)]
+INEXACT = ["float16", "float32", "float64", "complex64", "complex128"]
+
+
+def random_array(rng: np.random.Generator, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if dtype.kind in "iu":
+        values = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype=dtype)
+        return np.asarray(values >> dtype.type(rng.integers(8 * dtype.itemsize)))
+    parts = rng.choice([-1, 1], (2, *shape)) * rng.uniform(0.1, 1, (2, *shape))
+    parts = np.round(parts, rng.choice([1, 3, 17])) * 10.0 ** rng.choice([-7, -3, 0, 0, 2, 4, 9])
+    odd = rng.random(parts.shape) < rng.choice([0, 0.2])
+    parts[odd] = rng.choice([0, -0.0, np.nan, np.inf, -np.inf], odd.sum())
+    array = np.empty(shape, dtype)
+    with np.errstate(over="ignore"):
+        array.real = parts[0]
+        if dtype.kind == "c":
+            array.imag = parts[1]
+    return array
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "uint64", *INEXACT])
+def test_values_are_printed_as_numpy_prints_them(run: Run, tmp_path: Path, dtype: str) -> None:
+    rng = np.random.default_rng(11)
+    for shape in SHAPES * 8:
+        array = random_array(rng, np.dtype(dtype), shape)
+        np.save(tmp_path / "x.npy", array)
+        printed = run("slice-inspect", tmp_path / "x.npy", "x").stdout.decode()
+        assert printed.splitlines() == [line.rstrip() for line in str(array).splitlines()]
+
+
+@pytest.mark.parametrize("bins", [1, 7, 20, 1000])
+def test_histograms_agree(run: Run, tmp_path: Path, bins: int) -> None:
+    values = np.round(np.random.default_rng(12).standard_normal(100_000), 2)
+    np.save(tmp_path / "x.npy", np.append(values, [np.nan, np.inf, -np.inf]))
+    report = run("slice-inspect", tmp_path / "x.npy", f"--histogram={bins}", "--json")
+    (chart,) = json.loads(report.stdout)["tensors"]
+    counts, edges = np.histogram(values, bins)
+    assert (chart["edges"], chart["counts"]) == (edges.tolist(), counts.tolist())
+    assert (chart["nan"], chart["inf"]) == (1, 2)

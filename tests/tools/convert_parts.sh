@@ -1,0 +1,30 @@
+#!/bin/sh
+# slice-convert --part shares a job, and slice-merge --link joins the shares.
+# shellcheck source=tests/tools/lib.sh
+. "$TSL_SOURCE_DIR/tests/tools/lib.sh"
+
+source=$tf/v2_partitioned
+unset OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID SLURM_STEP_NUM_TASKS
+
+run 0 slice-convert "$source" --part=0/4 -o out
+run 0 env PMI_RANK=1 PMI_SIZE=4 slice-convert "$source" --part=auto -o out
+run 0 env SLURM_PROCID=2 SLURM_NTASKS=4 slice-convert "$source" --part=auto -o out
+run 1 slice-merge --link out.part-*.index -o out
+# Under mpirun within a Slurm job, MPI's rank counts.
+run 0 env SLURM_PROCID=0 SLURM_NTASKS=1 OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 \
+    slice-convert "$source" --part=auto -o out
+expect_in "$stderr" out.part-3
+run 0 slice-merge --link out.part-*.index -o out
+run 0 slice-diff out "$source"
+
+# A share with nothing to do still leaves its part.
+run 0 slice-extract "$source" 'rows[0]' -o one
+run 0 slice-convert one --part=0/2 -o idle
+run 0 slice-convert one --part=1/2 -o idle
+run 0 slice-merge --link idle.part-0 idle.part-1 -o idle
+run 0 slice-diff idle one
+
+run 2 slice-convert "$source" --part=auto -o bad
+expect_in "$stderr" mpirun srun
+run 2 slice-convert "$source" --part=0/2 --format=npz -o bad
+run 2 slice-convert "$source" --part=0/2 --write-state -o bad

@@ -1,0 +1,72 @@
+#!/bin/sh
+# slice-merge joins, patches, concatenates, averages and links.
+# shellcheck source=tests/tools/lib.sh
+. "$TSL_SOURCE_DIR/tests/tools/lib.sh"
+
+old=$tf/training/ckpt-1
+new=$tf/training/ckpt-2
+
+run 0 slice-extract "$tf/v2_basic" 'matrix[:2]' --keep-position -o top
+run 0 slice-extract "$tf/v2_basic" 'matrix[2:, :1]' --keep-position --format=tf-v1 -o left
+run 0 slice-extract "$tf/v2_basic" 'matrix[2:, 1:]' --keep-position -o right
+run 0 slice-merge right top left -o whole
+run 0 slice-diff whole "$tf/v2_basic" matrix
+
+run 1 slice-merge top right -o gappy
+expect_in "$stderr" matrix '2,4:0,1'
+run 0 slice-merge top right --allow-gaps -o gappy
+run 0 slice-merge gappy left -o filled
+run 0 slice-diff filled whole
+
+run 0 slice-merge "$tf/v1_basic" "$tf/v2_basic" -o equal
+run 1 slice-merge "$old" "$new" --on-conflict=error -o clash
+expect_in "$stderr" --on-conflict
+run 0 slice-merge "$old" "$new" --on-conflict=first -o first
+run 0 slice-diff first "$old"
+run 0 slice-merge "$old" "$new" --on-conflict=last -o last
+run 0 slice-diff last "$new"
+
+run 1 slice-merge top.index top.data-00000-of-00001 --allow-gaps -o twice
+expect_in "$stderr" twice
+
+# Only the last = of --concat separates.
+run 0 slice-extract "$tf/v2_basic" 'vector[:2]' -o head
+run 0 slice-extract "$tf/v2_basic" 'vector[5:]' -o tail
+run 0 slice-convert head --rename='vector=k\=1' -o 0.npz
+run 0 slice-convert tail --rename='vector=k\=1' -o 1.safetensors
+run 0 slice-merge 1.safetensors 0.npz --concat='k=1=-1' -o joined
+expect_values joined k=1 '5, 6, 0, 1'
+
+run 0 slice-extract "$tf/v2_basic" 'matrix[0, :2]' 'vector[0]' -o a
+run 0 slice-extract "$tf/v2_basic" 'matrix[1, :2]' 'vector[4]' -o b
+run 0 slice-merge --mean a b -o mean
+expect_values mean matrix '2.5, 3.5'
+expect_values mean vector 4
+run 1 slice-merge --mean a top -o unlike
+
+run 0 slice-convert left -o left2
+run 1 slice-merge --link top right -o linked
+run 1 slice-merge --link top left right -o linked
+run 0 slice-merge --link top right --allow-gaps --dry-run -o linked
+run 0 slice-merge --link top left2 right -o linked
+expect_in "$stderr" 'wrote 1 tensor (120 B) to linked'
+[ "$(find . -name 'linked.data*' -links 2 | wc -l)" -eq 3 ] || fail 'the data should be linked'
+rm top.* left2.* right.*
+run 0 slice-diff linked whole
+
+for flags in '--mean --link' '--mean --concat=a=0' '--link --on-conflict=last' --concat=a \
+    '--link --format=npz' '--link --max-shard-size=1GB' --concat=a=x --on-conflict=newest; do
+    # shellcheck disable=SC2086 # Several flags.
+    run 2 slice-merge missing $flags -o out
+done
+
+# There may be far more inputs than file descriptors.
+mkdir many
+save_zeros zeros.npy 1 2
+i=0
+while [ $i -lt 400 ]; do
+    cp zeros.npy many/$i.npy
+    i=$((i + 1))
+done
+run 0 sh -c 'ulimit -n 256 && exec slice-merge many/*.npy -o all'
+expect_in "$stderr" 'wrote 400 tensors'

@@ -1,0 +1,88 @@
+#!/bin/sh
+# How slice-inspect gives values: as text, JSON and bytes.
+# shellcheck source=tests/tools/lib.sh
+. "$TSL_SOURCE_DIR/tests/tools/lib.sh"
+cp -R "$tf"/* .
+chmod -R u+w .
+
+run 0 slice-inspect v2_basic 'cube[:2, :2, :3]' empty words
+expect_lines <<'END'
+END
+run 0 slice-inspect v2_dtypes 'bool[0]' 'int4[0]' 'float16[0]' 'float32[0]' 'complex64[0, :2]'
+expect_lines <<'END'
+END
+run 0 slice-inspect v2_strings 'awkward[:4]'
+expect_lines <<'END'
+END
+run 0 slice-inspect v2_strings 'awkward[:4]' --json
+expect_lines <<'END'
+END
+run 0 slice-inspect v2_dtypes 'bool[0, :2]' 'uint64[0, 0]' 'complex64[0, :1]' --json
+expect_lines <<'END'
+END
+save_zeros odd.npy 1 4
+printf '\0\0\300\177\0\0\200\177\0\0\200\377\0\0\0\200' | dd of=odd.npy bs=1 seek=128 2>/dev/null
+expect_values odd.npy odd '"nan", "inf", "-inf", -0.0'
+run 0 slice-inspect odd.npy odd
+expect_stdout '[[ nan  inf -inf  -0.]]'
+
+run 0 slice-inspect v2_basic 'matrix[0, 1:3]' --raw --map
+expect_bytes '0000803f 00000040'
+run 0 slice-inspect v2_big_endian 'uint16[0, :2]' --raw
+expect_bytes '0b30 557a'
+run 0 slice-inspect v1_strings 'awkward[:2]' --raw
+expect_bytes '0000000000000000 0300000000000000 610062'
+
+# Of 64 GB, only the edges are read.
+save_zeros vast.npy 16000 1000000
+run 0 slice-inspect vast.npy 'vast[1:, ::-2]'
+expect_lines <<'END'
+END
+expect_in "$stderr" '[15999, 500000]' --all
+run 0 slice-inspect vast.npy 'vast[0, :1001]' --all
+[ "$(tr -cd 0 <"$stdout" | wc -c)" -eq 1001 ] || fail 'every value should be printed'
+
+run 0 slice-inspect v2_sparse x
+expect_lines <<'END'
+END
+run 0 slice-inspect v2_sparse 'x[1:]' --json
+expect_lines <<'END'
+END
+run 0 slice-inspect v2_sparse 'x[1]' --dense
+expect_stdout '[2. 0. 0. 0. 3.]'
+run 0 slice-inspect v2_sparse 'x[0, :2]' --raw
+expect_bytes '00000000 0000803f'
+expect_values v2_sparse x/dense_shape '4, 5'
+
+run 0 slice-inspect v2_basic words --join=0 --separator=+ --keep-dims --json
+expect_in "$stdout" '"shape": [1, 3], "values": ["s0+s3xxx", "s1x+s4", "s2xx+s5x"]'
+run 0 slice-inspect v2_basic 'words[0, :2]' --join --raw
+expect_bytes '0500000000000000 7330733178'
+run 1 slice-inspect v2_basic words --join=2
+expect_in "$stderr" words
+run 1 slice-inspect v2_basic matrix --join
+expect_in "$stderr" 'matrix holds float32'
+
+# The rows of x are the sequences (1), (2, 3), () and (4).
+run 0 slice-inspect v2_sparse 'x[:2, :4]' --edit-distance='x[:2]'
+expect_stdout '[0.  0.5]'
+run 0 slice-extract v2_sparse 'x[::-1]' -o flipped
+run 0 slice-inspect v2_sparse x --edit-distance=x --truth-from=flipped --no-normalize
+expect_stdout '[1. 2. 2. 1.]'
+run 1 slice-inspect v2_basic matrix --edit-distance=matrix
+expect_in "$stderr" 'matrix is dense'
+
+run 1 slice-inspect v2_iterator 'iterator*[...]' --raw
+expect_in "$stderr" variant
+run 0 slice-inspect v2_iterator --all
+expect_in "$stderr" 'is left out'
+
+# No damaged value is printed, and JSON that a failure cuts short is still whole.
+flip_bit v2_sharded.data-00001-of-00003 0
+run 1 slice-inspect v2_sharded only1 rows --all
+expect_in "$stderr" v2_sharded.data-00001-of-00003 checksum
+run 1 slice-inspect v2_gap rows
+expect_empty "$stdout"
+run 1 slice-inspect v2_gap intact rows --json
+expect_lines <<'END'
+END

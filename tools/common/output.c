@@ -1,0 +1,158 @@
+#include "common/output.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/progress.h"
+#include "common/text.h"
+
+#define FORMATS "tf-v2|tf-v1|tensor-proto|tfrecord|safetensors|npy|npz|scipy-npz"
+
+enum {
+    OPTION_FORMAT = 1 << 12,
+    OPTION_NO_SYNC,
+    OPTION_COMPRESS,
+    OPTION_MAX_SHARD_SIZE,
+    OPTION_WRITE_STATE,
+    OPTION_EMBED_CHECKSUMS,
+    OPTION_SPARSE_LAYOUT,
+    OPTION_SKIP_UNSUPPORTED,
+    OPTION_ALLOW_GAPS
+};
+
+const cli_option cli_output_options[] = {
+    {.help = "Output"},
+    {"output", 'o', "=OUT",
+     "write to OUT: a file ending in .safetensors, .npy, .npz, .pb or .tfrecord[.gz], or else a "
+     "TensorFlow V2 prefix"},
+    {"format", OPTION_FORMAT, "=FORMAT",
+     "whatever the ending: tf-v2, tf-v1, safetensors, npy, npz, scipy-npz, tensor-proto or "
+     "tfrecord"},
+    {"force", 'f', NULL, "replace an existing OUT, even if it is an input"},
+    {"dry-run", 'n', NULL, "print the plan and write nothing"},
+    {"max-shard-size", OPTION_MAX_SHARD_SIZE, "=SIZE",
+     "spread the output over files of about SIZE, such as 2GB or 500MiB"},
+    {"write-state", OPTION_WRITE_STATE, NULL,
+     "name OUT as the latest in its folder's 'checkpoint' file"},
+    {"compress", OPTION_COMPRESS, NULL, "deflate, where the format can"},
+    {"embed-checksums", OPTION_EMBED_CHECKSUMS, NULL, "safetensors: store a checksum per tensor"},
+    {"sparse-layout", OPTION_SPARSE_LAYOUT, "=LAYOUT", "scipy-npz: csr, csc or coo"},
+    {"skip-unsupported", OPTION_SKIP_UNSUPPORTED, NULL,
+     "leave out, with a note, tensors that the format cannot hold"},
+    {"allow-gaps", OPTION_ALLOW_GAPS, NULL,
+     "go on although a shard is missing or a tensor is left incomplete"},
+    {"no-sync", OPTION_NO_SYNC, NULL, "skip fsync: faster, but unsafe in a power cut"},
+    {0},
+};
+
+static void print_step(void *user, const char *line)
+{
+    (void)user;
+    progress_erase();
+    puts(line);
+}
+
+void cli_output_take(cli_output *output, int id, const char *value)
+{
+    tsl_write_options *options = &output->options;
+    switch (id) {
+    case 'o':
+        if (output->path)
+            cli_fail_usage("there can be only one output, but -o is given twice");
+        output->path = value;
+        break;
+    case OPTION_FORMAT:
+        options->format = TSL_FORMAT_TF_V2 + cli_parse_choice("--format", value, FORMATS);
+        break;
+    case 'f':
+        options->replace = true;
+        break;
+    case 'n':
+        options->on_plan = print_step;
+        break;
+    case OPTION_MAX_SHARD_SIZE:
+        options->max_shard_size = cli_parse_size("--max-shard-size", value);
+        break;
+    case OPTION_WRITE_STATE:
+        options->write_state = true;
+        break;
+    case OPTION_COMPRESS:
+        options->compress = true;
+        break;
+    case OPTION_EMBED_CHECKSUMS:
+        options->embed_checksums = true;
+        break;
+    case OPTION_SPARSE_LAYOUT:
+        options->sparse_layout =
+            TSL_LAYOUT_COO + cli_parse_choice("--sparse-layout", value, "coo|csr|csc");
+        break;
+    case OPTION_SKIP_UNSUPPORTED:
+        options->skip_unsupported = true;
+        break;
+    case OPTION_ALLOW_GAPS:
+        output->allow_gaps = true;
+        break;
+    default:
+        options->no_sync = true;
+    }
+}
+
+void cli_output_prepare(cli_output *output, cli_arguments *arguments)
+{
+    if (!output->path || !*output->path)
+        cli_fail_usage("the output is missing; name it with -o OUT");
+    if (strcmp(output->path, "-") == 0)
+        cli_fail_usage("a checkpoint cannot go to standard output; slice-inspect --raw can");
+    output->options.struct_size = sizeof output->options;
+    output->options.on_note = cli_on_note;
+    output->options.on_progress = cli_on_progress;
+    output->is_unchecked = arguments->open.checksums == TSL_CHECKSUMS_NEVER;
+    arguments->open.allow_missing_files = output->allow_gaps;
+}
+
+static void print_totals(const cli_output *output, const tsl_reader *contents)
+{
+    size_t count = tsl_reader_tensor_count(contents);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += tsl_tensor_bytes(tsl_reader_tensor(contents, i));
+    cli_note("wrote %s tensor%s (%s) to %s", text_count(count).text, text_plural(count),
+             text_size(bytes).text, output->path);
+}
+
+/* `contents` is NULL if only the output itself can tell what it holds. */
+static void conclude(const cli_output *output, tsl_status status, const tsl_error *err,
+                     const tsl_reader *contents)
+{
+    if (status == TSL_ERR_ARGUMENT)
+        cli_fail_usage("%s", err->message);
+    cli_require(status, err);
+    if (output->options.on_plan) {
+        cli_note("dry run: nothing was written");
+        return;
+    }
+    tsl_reader *written = NULL;
+    if (contents || tsl_reader_open(output->path, NULL, &written, NULL) == TSL_SUCCESS)
+        print_totals(output, contents ? contents : written);
+    tsl_reader_free(written);
+}
+
+void cli_output_save(const cli_output *output, const tsl_reader *reader)
+{
+    tsl_error err;
+    cli_defer_signals();
+    tsl_status status = tsl_save(reader, output->path, &output->options, &err);
+    if (status == TSL_SUCCESS && output->is_unchecked)
+        cli_note("--checksums=never: values are copied unchecked, so any damage in them will look "
+                 "sound in the output");
+    conclude(output, status, &err, output->options.skip_unsupported ? NULL : reader);
+}
+
+void cli_output_link(const cli_output *output, const tsl_reader *const *sources, size_t count)
+{
+    tsl_error err;
+    cli_defer_signals();
+    tsl_status status =
+        tsl_link_merge(sources, count, output->allow_gaps, output->path, &output->options, &err);
+    conclude(output, status, &err, NULL);
+}

@@ -1,0 +1,139 @@
+/* slice-convert: rewrites a checkpoint through a chain of transforms. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/progress.h"
+#include "convert/request.h"
+
+/* A transform reads `reader` and fills `next` or `err`; advance() then takes the step. */
+typedef struct chain {
+    tsl_reader *reader;
+    tsl_reader *next;
+    tsl_error err;
+} chain;
+
+static void advance(chain *steps, tsl_status status)
+{
+    if (status == TSL_ERR_SYNTAX)
+        cli_fail_usage("%s", steps->err.message);
+    cli_require(status, &steps->err);
+    tsl_reader_free(steps->reader);
+    steps->reader = steps->next;
+}
+
+static void list_loss(void *user, const tsl_fault *fault)
+{
+    ++*(size_t *)user;
+    text_buffer what = {0};
+    if (fault->tensor) {
+        text_add_escaped(&what, tsl_tensor_name(fault->tensor));
+        int rank = tsl_tensor_rank(fault->tensor);
+        if (!tsl_box_is_whole(rank, fault->box))
+            text_add_box(&what, rank, fault->box);
+    } else {
+        text_add_escaped(&what, text_of(fault->file));
+    }
+    progress_erase();
+    printf("lost %s: %s\n", what.data, fault->message);
+    text_free(&what);
+}
+
+/* Names and paths can both hold `=`, so the longest left side that picks a tensor is the target. */
+static const char *find_target(const tsl_reader *reader, const char *text, cli_selector *selector,
+                               cli_picks *picks)
+{
+    tsl_error err;
+    for (const char *equals = strchr(text, '\0'); --equals > text;) {
+        if (*equals != '=')
+            continue;
+        *selector = (cli_selector){.text = cli_copy(text, (size_t)(equals - text))};
+        if (cli_picks_add(picks, reader, selector, &err) == TSL_SUCCESS)
+            return equals + 1;
+        if (err.status == TSL_ERR_SYNTAX)
+            cli_fail_usage("--set: %s: %s", selector->text, err.message);
+        free((char *)selector->text);
+        cli_selector_free(selector);
+    }
+    cli_fail("--set: %s", err.message);
+}
+
+static void apply_set(chain *steps, const cli_arguments *arguments, const char *text)
+{
+    cli_selector selector;
+    cli_picks picks = {0};
+    const char *path = find_target(steps->reader, text, &selector, &picks);
+    if (!picks.origins[0].is_named)
+        cli_fail("--set takes the name of one tensor, not the glob '%s'", selector.text);
+    tsl_reader *file = cli_open(arguments, path);
+    if (tsl_reader_tensor_count(file) != 1)
+        cli_fail("--set: %s holds %zu tensors, not one; slice-extract can take one out", path,
+                 tsl_reader_tensor_count(file));
+
+    advance(steps, tsl_transform_patch(steps->reader, tsl_tensor_name(picks.items[0].tensor).data,
+                                       picks.items[0].slice, tsl_reader_tensor(file, 0),
+                                       &steps->next, &steps->err));
+    tsl_reader_free(file);
+    cli_picks_free(&picks);
+    free((char *)selector.text);
+    cli_selector_free(&selector);
+}
+
+/* These keep every name, so all their patterns see the input's. */
+static void edit_values(chain *steps, const convert_request *request)
+{
+    tsl_reader **next = &steps->next;
+    tsl_error *err = &steps->err;
+    for (size_t i = 0; i < request->set.count; i++)
+        apply_set(steps, &request->arguments, request->set.items[i]);
+    if (request->cast_count > 0)
+        advance(steps,
+                tsl_transform_cast(steps->reader, request->casts, request->cast_count, next, err));
+    for (size_t i = 0; i < request->to_dense.count; i++)
+        advance(steps,
+                tsl_transform_to_dense(steps->reader, request->to_dense.items[i], next, err));
+    for (size_t i = 0; i < request->to_sparse.count; i++)
+        advance(steps,
+                tsl_transform_to_sparse(steps->reader, request->to_sparse.items[i], next, err));
+    for (size_t i = 0; i < request->partition_count; i++) {
+        partition_rule rule = request->partitions[i];
+        advance(steps, tsl_transform_partition(steps->reader, rule.pattern, rule.axis, rule.parts,
+                                               next, err));
+    }
+}
+
+static void edit_names(chain *steps, const convert_request *request)
+{
+    tsl_reader **next = &steps->next;
+    tsl_error *err = &steps->err;
+    word_list include = request->include;
+    word_list exclude = request->exclude;
+    if (include.count > 0 || exclude.count > 0)
+        advance(steps, tsl_transform_select(steps->reader, include.items, include.count,
+                                            exclude.items, exclude.count, next, err));
+    if (request->drop_optimizer)
+        advance(steps, tsl_transform_drop_optimizer(steps->reader, next, err));
+    if (request->renames.count > 0)
+        advance(steps, tsl_transform_rename(steps->reader, request->renames.rules,
+                                            request->renames.count, next, err));
+}
+
+int main(int argc, char **argv)
+{
+    convert_request request = request_parse(argc, argv);
+    chain steps = {.reader = cli_open(&request.arguments, request.arguments.paths[0])};
+    size_t losses = 0;
+    if (request.salvage)
+        advance(&steps,
+                tsl_transform_salvage(steps.reader, list_loss, &losses, &steps.next, &steps.err));
+    edit_values(&steps, &request);
+    edit_names(&steps, &request);
+    if (request.share.count > 0)
+        advance(&steps, tsl_transform_share(steps.reader, request.share.index, request.share.count,
+                                            &steps.next, &steps.err));
+    cli_output_save(&request.output, steps.reader);
+
+    tsl_reader_free(steps.reader);
+    request_free(&request);
+    return cli_finish(losses > 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}

@@ -1,0 +1,180 @@
+#include "convert/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    OPTION_INCLUDE = CLI_FIRST_ID,
+    OPTION_EXCLUDE,
+    OPTION_DROP_OPTIMIZER,
+    OPTION_RENAME,
+    OPTION_CAST,
+    OPTION_SET,
+    OPTION_PARTITION,
+    OPTION_TO_SPARSE,
+    OPTION_TO_DENSE,
+    OPTION_SALVAGE,
+    OPTION_PART
+};
+
+static const cli_option options[] = {
+    {.help = "Edits (those with a value may repeat; patterns match the input's names)"},
+    {"include", OPTION_INCLUDE, "=GLOB", "keep only the matching tensors"},
+    {"exclude", OPTION_EXCLUDE, "=GLOB", "leave out the matching tensors"},
+    {"drop-optimizer", OPTION_DROP_OPTIMIZER, NULL, "leave out optimizers' slots and counters"},
+    {"rename", OPTION_RENAME, "=REGEX=NEW",
+     "replace the first match in each name; \\1 is the first group, \\= a literal ="},
+    {"cast", OPTION_CAST, "=[GLOB=]DTYPE",
+     "cast the matching tensors, or all floats; the last rule that matches wins"},
+    {"set", OPTION_SET, "=NAME[INDEX]=FILE", "replace a tensor, or a box of it, by that in FILE"},
+    {"partition", OPTION_PARTITION, "=GLOB=AXIS:N", "store as N slices along AXIS; 1 joins"},
+    {"to-sparse", OPTION_TO_SPARSE, "=GLOB", "store only the elements that are not zero"},
+    {"to-dense", OPTION_TO_DENSE, "=GLOB", "store every element"},
+    {.help = "The job"},
+    {"salvage", OPTION_SALVAGE, NULL, "copy what is intact, list what is lost, and then exit 1"},
+    {"part", OPTION_PART, "=I/N|auto",
+     "do share I (from 0) of N, into OUT.part-I; auto asks MPI or Slurm"},
+    {0},
+};
+
+static void add_word(word_list *list, const char *word)
+{
+    list->items = cli_grow(list->items, list->count, sizeof word);
+    list->items[list->count++] = word;
+}
+
+static void add_cast(convert_request *request, const char *text)
+{
+    const char *name = text;
+    char *pattern = strchr(text, '=') ? cli_split_rule("--cast=[GLOB=]DTYPE", text, &name) : NULL;
+    tsl_dtype dtype = tsl_dtype_from_name(name);
+    if (dtype == TSL_DTYPE_NONE || dtype == TSL_DTYPE_STRING || dtype == TSL_DTYPE_VARIANT)
+        cli_fail_usage("--cast takes a numeric dtype such as float16, bfloat16 or int32, not '%s'",
+                       name);
+    request->casts = cli_grow(request->casts, request->cast_count, sizeof *request->casts);
+    request->casts[request->cast_count++] = (tsl_cast_rule){pattern, dtype};
+}
+
+static void add_set(convert_request *request, const char *text)
+{
+    const char *file;
+    free(cli_split_rule("--set=NAME[INDEX]=FILE", text, &file));
+    add_word(&request->set, text);
+}
+
+static void add_partition(convert_request *request, const char *text)
+{
+    static const char form[] = "--partition=GLOB=AXIS:N";
+    const char *numbers;
+    partition_rule rule = {.pattern = cli_split_rule(form, text, &numbers)};
+    const char *colon = strchr(numbers, ':');
+    if (!colon)
+        cli_fail_usage("expected %s, not '%s'", form, text);
+    char *axis = cli_copy(numbers, (size_t)(colon - numbers));
+    rule.axis = cli_parse_axis("the AXIS of --partition", axis);
+    rule.parts = cli_parse_integer("the N of --partition", colon + 1, 1, TSL_MAX_TENSORS);
+    free(axis);
+    request->partitions = cli_grow(request->partitions, request->partition_count, sizeof rule);
+    request->partitions[request->partition_count++] = rule;
+}
+
+static void take_option(void *user, int id, const char *value)
+{
+    convert_request *request = user;
+    switch (id) {
+    case OPTION_INCLUDE:
+        add_word(&request->include, value);
+        break;
+    case OPTION_EXCLUDE:
+        add_word(&request->exclude, value);
+        break;
+    case OPTION_DROP_OPTIMIZER:
+        request->drop_optimizer = true;
+        break;
+    case OPTION_RENAME:
+        cli_renames_add(&request->renames, value);
+        break;
+    case OPTION_CAST:
+        add_cast(request, value);
+        break;
+    case OPTION_SET:
+        add_set(request, value);
+        break;
+    case OPTION_PARTITION:
+        add_partition(request, value);
+        break;
+    case OPTION_TO_SPARSE:
+        add_word(&request->to_sparse, value);
+        break;
+    case OPTION_TO_DENSE:
+        add_word(&request->to_dense, value);
+        break;
+    case OPTION_SALVAGE:
+        request->salvage = request->output.allow_gaps = true;
+        break;
+    case OPTION_PART:
+        request->share = share_parse(value);
+        break;
+    default:
+        cli_output_take(&request->output, id, value);
+    }
+}
+
+static const cli_program program = {
+    .name = "slice-convert",
+    .operands = "PATH -o OUT",
+    .summary = "Rewrite a checkpoint of any size, in any format, with any of the edits below.\n",
+    .examples =
+        "slice-convert model.ckpt -o model.safetensors\n"
+        "slice-convert train/ --drop-optimizer --cast=bfloat16 -o small\n"
+        "slice-convert model.ckpt --rename='^model/=net/' -o renamed\n"
+        "slice-convert model.ckpt --partition='embedding=0:8' --max-shard-size=2GB -o split\n"
+        "slice-convert damaged.ckpt --salvage -o rescued\n"
+        "mpirun slice-convert model.ckpt --part=auto -o out\n",
+    .options = {options, cli_output_options},
+    .on_option = take_option,
+};
+
+static void direct_output_to_share(convert_request *request)
+{
+    cli_output *output = &request->output;
+    if (output->options.format > TSL_FORMAT_TF_V2)
+        cli_fail_usage(
+            "--part writes tf-v2; give --format to the slice-merge that joins the parts");
+    if (output->options.write_state)
+        cli_fail_usage("give --write-state to the slice-merge that joins the parts, not to --part");
+    text_add_format(&request->share_path, "%s.part-%zu", output->path, request->share.index);
+    output->path = request->share_path.data;
+}
+
+convert_request request_parse(int argc, char **argv)
+{
+    convert_request request = {0};
+    request.arguments = cli_parse(&program, argc, argv, &request);
+    if (request.arguments.path_count > 1)
+        cli_fail_usage("one checkpoint is converted at a time, so '%s' is too much; name the "
+                       "output with -o, and tensors with --include",
+                       request.arguments.paths[1]);
+    cli_output_prepare(&request.output, &request.arguments);
+    if (request.share.count > 0)
+        direct_output_to_share(&request);
+    return request;
+}
+
+void request_free(convert_request *request)
+{
+    for (size_t i = 0; i < request->cast_count; i++)
+        free((char *)request->casts[i].pattern);
+    for (size_t i = 0; i < request->partition_count; i++)
+        free(request->partitions[i].pattern);
+    free(request->casts);
+    free(request->partitions);
+    free(request->set.items);
+    free(request->to_dense.items);
+    free(request->to_sparse.items);
+    free(request->include.items);
+    free(request->exclude.items);
+    cli_renames_free(&request->renames);
+    text_free(&request->share_path);
+    cli_arguments_free(&request->arguments);
+}
