@@ -25,18 +25,17 @@ static tsl_status add_file(tsli_old_output *old, tsli_files *files, tsli_tf_file
                            tsl_error *err)
 {
     tsl_status status = file.path ? TSL_SUCCESS : tsli_no_memory(err);
-    bool ours = true;
-    /* A prefix may well be called "checkpoint", like the state file beside it. */
-    if (status == TSL_SUCCESS && file.role == TSLI_TF_V1_FILE) {
+    /* The state file and shards of TFRecords have such names too. */
+    if (status == TSL_SUCCESS && (file.role == TSLI_TF_V1_FILE || file.role == TSLI_TF_V1_SHARD)) {
         tsli_source *source;
-        ours = false;
+        bool is_table = false;
         status = tsli_files_open(files, file.path, &source, err);
         if (status == TSL_SUCCESS && tsli_source_errno(source) == 0)
-            status = tsli_table_recognise(source, &ours, err);
+            status = tsli_table_recognise(source, &is_table, err);
+        file.kept = !is_table;
     }
-    if (status != TSL_SUCCESS || !ours)
-        return status;
-    status = tsli_grow(&old->files, &old->capacity, old->count + 1, sizeof file, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_grow(&old->files, &old->capacity, old->count + 1, sizeof file, err);
     if (status == TSL_SUCCESS)
         old->files[old->count++] = file;
     return status;
@@ -75,7 +74,9 @@ tsl_status tsli_old_output_exists(const char *path, bool *exists, tsl_error *err
 {
     tsli_old_output old = {0};
     tsl_status status = tsli_old_output_find(&old, path, err);
-    *exists = old.count > 0;
+    *exists = false;
+    for (size_t i = 0; i < old.count; i++)
+        *exists |= !old.files[i].kept;
     tsli_old_output_clear(&old);
     return status;
 }

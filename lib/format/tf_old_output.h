@@ -9,7 +9,7 @@
 typedef enum tsli_tf_role {
     TSLI_TF_INDEX,   /* P.index */
     TSLI_TF_DATA,    /* P.data-00000-of-00002 */
-    TSLI_TF_V1_FILE, /* P, if it is a table */
+    TSLI_TF_V1_FILE, /* P */
     TSLI_TF_V1_SHARD /* P-00000-of-00002 */
 } tsli_tf_role;
 
@@ -17,7 +17,7 @@ typedef struct tsli_tf_file {
     const char *path;
     tsli_tf_role role;
     uint32_t shard_count; /* 0 unless it is a shard. */
-    bool kept;            /* The new checkpoint has taken its name. */
+    bool kept;            /* It is no checkpoint's, or the new one has taken its name. */
 } tsli_tf_file;
 
 /* A zeroed one is empty. */
@@ -32,7 +32,7 @@ typedef struct tsli_old_output {
 tsl_status tsli_old_output_find(tsli_old_output *old, const char *path, tsl_error *err);
 void tsli_old_output_clear(tsli_old_output *old);
 
-/* As a format's `exists`. */
+/* As a format's `exists`: whether any of them is a checkpoint's. */
 tsl_status tsli_old_output_exists(const char *path, bool *exists, tsl_error *err);
 
 /* The first such file, or NULL. */

@@ -16,4 +16,5 @@ libinternal_la_SOURCES += \
 	lib/write/state_file.h \
 	lib/write/writer.c \
 	lib/write/writer_commit.c \
-	lib/write/writer_state.h
+	lib/write/writer_state.h \
+	lib/write/writer_values.c

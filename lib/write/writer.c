@@ -1,15 +1,13 @@
-/* Declaring pieces and taking their values. */
+/* Opening a writer, and declaring its tensors and pieces. */
 #include "write/writer_state.h"
 
 #include <search.h>
 
 #include <tensorslice/sparse.h>
 
-#include "array/array.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "feed/chunks.h"
 #include "feed/memory.h"
 #include "write/expand.h"
 #include "write/plan.h"
@@ -59,32 +57,6 @@ void tsl_writer_free(tsl_writer *writer)
     tsli_bundle_clear(&writer->bundle);
     tsli_output_clear(&writer->output);
     free(writer);
-}
-
-/* Steps that change a file report into `failure`: after one fails, nothing can be trusted. */
-static tsl_status standing(const tsl_writer *writer, tsl_error *err)
-{
-    return writer->failure.status == TSL_SUCCESS ? TSL_SUCCESS
-                                                 : tsli_error_forward(err, &writer->failure);
-}
-
-uint32_t tsli_writer_next_shard(const tsl_writer *writer, uint64_t size)
-{
-    uint32_t count = writer->bundle.shard_count;
-    if (count == 0 ||
-        tsli_shard_is_full(&writer->output.options, writer->bundle.shards[count - 1].end, size))
-        return count;
-    return count - 1;
-}
-
-tsl_status tsli_writer_store(tsl_writer_piece *piece, const tsl_tensor *values, tsl_error *err)
-{
-    tsl_writer *writer = piece->writer;
-    uint32_t shard = tsli_writer_next_shard(writer, values->bytes);
-    tsli_scan scan;
-    tsli_scan_start(&scan, writer->reader, true);
-    piece->route = TSLI_ROUTE_BUNDLE;
-    return tsli_bundle_store(&writer->bundle, values, &shard, &scan, &piece->payload, err);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -160,48 +132,6 @@ static tsl_status find_tensor(tsl_writer *writer, tsli_declared *draft, tsli_dec
                      tsli_shape_phrase(now->rank, now->shape).text);
 }
 
-static tsl_status store_strings(tsl_writer_piece *piece, tsl_span values, tsl_error *err)
-{
-    const int64_t count = (int64_t)values.size;
-    tsl_array *array;
-    tsl_status status =
-        tsli_array_borrow(TSL_DTYPE_STRING, 1, &count, values.data, NULL, NULL, &array, err);
-    if (status != TSL_SUCCESS)
-        return status;
-    tsl_tensor tensor;
-    tsli_tensor_of_array(piece->tensor->description.name, array, &tensor);
-    status = tsli_writer_store(piece, &tensor, err);
-    tsl_array_free(array);
-    return status;
-}
-
-static tsl_status route_to_spool(tsl_writer_piece *piece, tsl_error *err)
-{
-    piece->route = TSLI_ROUTE_SPOOL;
-    return tsli_spool_allot(&piece->writer->spool, piece->tensor->description.dtype, piece->count,
-                            &piece->spooled, err);
-}
-
-static tsl_status choose_route(tsl_writer_piece *piece, tsl_error *err)
-{
-    tsl_writer *writer = piece->writer;
-    tsl_dtype dtype = piece->tensor->description.dtype;
-    if (piece->tensor->refused)
-        return TSL_SUCCESS;
-    if (!writer->direct)
-        return route_to_spool(piece, err);
-    if (dtype == TSL_DTYPE_STRING) {
-        piece->route = TSLI_ROUTE_UNDECIDED;
-        return piece->count > 0 ? TSL_SUCCESS
-                                : store_strings(piece, (tsl_span){dtype, &(tsl_string){0}, 0}, err);
-    }
-    uint64_t size = (uint64_t)piece->count * tsl_dtype_size(dtype);
-    piece->route = TSLI_ROUTE_BUNDLE;
-    writer->progress.total += size;
-    return tsli_bundle_allot(&writer->bundle, tsli_writer_next_shard(writer, size), size,
-                             &piece->payload, err);
-}
-
 static tsl_status add_piece(tsl_writer *writer, tsli_declared *tensor, tsl_extent *box,
                             tsl_writer_piece **out, tsl_error *err)
 {
@@ -224,8 +154,8 @@ static tsl_status add_piece(tsl_writer *writer, tsli_declared *tensor, tsl_exten
         *(tensor->last ? &tensor->last->next : &tensor->first) = piece;
         tensor->last = piece;
         tensor->piece_count++;
-        if (choose_route(piece, &writer->failure) != TSL_SUCCESS)
-            return standing(writer, err);
+        if (tsli_writer_route(piece, &writer->failure) != TSL_SUCCESS)
+            return tsli_writer_standing(writer, err);
     }
     *out = piece;
     return TSL_SUCCESS;
@@ -249,101 +179,10 @@ tsl_status tsl_writer_declare(tsl_writer *writer, tsl_string name, tsl_dtype dty
         return tsli_in_tensor(err, status, &draft.description);
 
     tsli_declared *tensor;
-    status = standing(writer, err);
+    status = tsli_writer_standing(writer, err);
     if (status == TSL_SUCCESS)
         status = find_tensor(writer, &draft, &tensor, err);
     return status == TSL_SUCCESS ? add_piece(writer, tensor, resolved, piece, err) : status;
-}
-
-static tsl_status fill_bundle(tsl_writer_piece *piece, tsl_span values, tsl_error *err)
-{
-    tsl_writer *writer = piece->writer;
-    size_t size = values.size * tsl_dtype_size(values.dtype);
-    tsl_status status = TSL_SUCCESS;
-    /* In steps, so that the bytes come from memory once for both the copy and the CRC. */
-    for (size_t done = 0, step; status == TSL_SUCCESS && done < size; done += step) {
-        step = TSLI_MIN(size - done, (size_t)TSLI_MIB);
-        status = tsli_bundle_fill(&writer->bundle, &piece->payload,
-                                  (const char *)values.data + done, step, err);
-        if (status == TSL_SUCCESS)
-            status = tsli_progress_add(&writer->progress, step, err);
-    }
-    return status;
-}
-
-static tsl_status take_values(tsl_writer_piece *piece, tsl_span values, tsl_error *err)
-{
-    piece->filled += (int64_t)values.size;
-    if (values.size == 0 || piece->route == TSLI_ROUTE_NOWHERE)
-        return TSL_SUCCESS;
-    if (piece->route == TSLI_ROUTE_BUNDLE)
-        return fill_bundle(piece, values, err);
-    if (piece->route == TSLI_ROUTE_UNDECIDED && piece->filled == piece->count)
-        return store_strings(piece, values, err);
-    tsl_status status =
-        piece->route == TSLI_ROUTE_UNDECIDED ? route_to_spool(piece, err) : TSL_SUCCESS;
-    if (status != TSL_SUCCESS)
-        return status;
-    return tsli_spool_append(&piece->writer->spool, &piece->spooled, values, err);
-}
-
-static tsl_status check_values(const tsl_writer_piece *piece, tsl_dtype dtype, uint64_t count,
-                               tsl_error *err)
-{
-    const tsl_tensor *tensor = &piece->tensor->description;
-    tsl_status status = standing(piece->writer, err);
-    if (status != TSL_SUCCESS)
-        return status;
-    if (dtype != tensor->dtype)
-        status = tsli_fail(err, TSL_ERR_MISMATCH, "it holds %s, not %s",
-                           tsl_dtype_name(tensor->dtype), tsl_dtype_name(dtype));
-    else if (count > (uint64_t)(piece->count - piece->filled))
-        status = tsli_fail(err, TSL_ERR_MISMATCH,
-                           "the piece has room for %" PRId64 " more values, not %" PRIu64,
-                           piece->count - piece->filled, count);
-    return tsli_in_tensor(err, status, tensor);
-}
-
-tsl_status tsl_writer_append(tsl_writer_piece *piece, tsl_span values, tsl_error *err)
-{
-    if (!piece || (!values.data && values.size > 0))
-        return tsli_null_argument(err);
-    tsl_status status = check_values(piece, values.dtype, values.size, err);
-    if (status == TSL_SUCCESS && take_values(piece, values, &piece->writer->failure) != TSL_SUCCESS)
-        return standing(piece->writer, err);
-    return status;
-}
-
-static tsl_status take_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
-{
-    tsl_writer_piece *piece = context;
-    tsl_span values = {piece->tensor->description.dtype, chunk->data, (size_t)chunk->count};
-    return take_values(piece, values, err);
-}
-
-static tsl_status take_tensor(tsl_writer_piece *piece, const tsl_tensor *values, tsl_error *err)
-{
-    tsl_writer *writer = piece->writer;
-    tsli_scan scan;
-    tsli_scan_start(&scan, writer->reader, true);
-    tsli_chunks_each(values, NULL, &scan, take_chunk, piece, &writer->failure);
-    return standing(writer, err);
-}
-
-tsl_status tsl_writer_append_array(tsl_writer_piece *piece, const tsl_array *values, tsl_error *err)
-{
-    if (!piece || !values)
-        return tsli_null_argument(err);
-    tsl_span span = {tsl_array_dtype(values), tsl_array_data(values),
-                     (size_t)tsl_array_size(values)};
-    if (span.data)
-        return tsl_writer_append(piece, span, err);
-    tsl_status status = check_values(piece, span.dtype, (uint64_t)tsl_array_size(values), err);
-    if (status != TSL_SUCCESS)
-        return status;
-    tsl_tensor tensor;
-    tsli_tensor_of_array(piece->tensor->description.name, values, &tensor);
-    return take_tensor(piece, &tensor, err);
 }
 
 static tsl_status add_sparse(tsl_writer *writer, tsl_string name, const tsl_array *array,
@@ -369,7 +208,7 @@ static tsl_status add_sparse(tsl_writer *writer, tsl_string name, const tsl_arra
         status = tsl_writer_declare(writer, part->name, part->dtype, part->rank, part->shape, NULL,
                                     &piece, err);
         if (status == TSL_SUCCESS)
-            status = take_tensor(piece, part, err);
+            status = tsli_writer_take(piece, part, err);
     }
     tsl_reader_free(owner);
     return status;
@@ -394,7 +233,7 @@ tsl_status tsl_writer_set_metadata(tsl_writer *writer, tsl_string key, tsl_strin
 {
     if (!writer || (!key.data && key.size > 0) || (!value.data && value.size > 0))
         return tsli_null_argument(err);
-    tsl_status status = standing(writer, err);
+    tsl_status status = tsli_writer_standing(writer, err);
     return status == TSL_SUCCESS ? tsli_catalog_add_metadata(writer->reader, key, value, err)
                                  : status;
 }

@@ -144,9 +144,10 @@ tsl_status tsl_writer_commit(tsl_writer *writer, tsl_error *err)
 {
     if (!writer)
         return tsli_null_argument(err);
-    if (writer->failure.status != TSL_SUCCESS)
-        return tsli_error_forward(err, &writer->failure);
-    tsl_status status = commit(writer, err);
+    tsl_status status = tsli_writer_standing(writer, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    status = commit(writer, err);
     tsli_stage_free(writer->output.stage);
     writer->output.stage = NULL;
     tsli_error_set(&writer->failure, TSL_ERR_ARGUMENT, "the writer of %s is past its commit",

@@ -1,4 +1,4 @@
-/* The inside of a tsl_writer, which writer.c fills and writer_commit.c publishes. */
+/* The inside of a tsl_writer, which the three writer*.c files share. */
 #ifndef TSLI_WRITE_WRITER_STATE_H
 #define TSLI_WRITE_WRITER_STATE_H
 
@@ -47,8 +47,18 @@ struct tsl_writer {
     tsl_error failure; /* Once its status is set, every call fails with it. */
 };
 
-/* The bundle's shard for the next payload of about this size. */
-uint32_t tsli_writer_next_shard(const tsl_writer *writer, uint64_t size);
+/* Steps that change a file report into `failure`: after one fails, nothing can be trusted. */
+static inline tsl_status tsli_writer_standing(const tsl_writer *writer, tsl_error *err)
+{
+    return writer->failure.status == TSL_SUCCESS ? TSL_SUCCESS
+                                                 : tsli_error_forward(err, &writer->failure);
+}
+
+/* Decides where the values of a new piece go, and makes room for them there. */
+tsl_status tsli_writer_route(tsl_writer_piece *piece, tsl_error *err);
+
+/* Appends all the values of a tensor, which must fit the piece. */
+tsl_status tsli_writer_take(tsl_writer_piece *piece, const tsl_tensor *values, tsl_error *err);
 
 /* Stores a whole, dense tensor as the payload of a piece. */
 tsl_status tsli_writer_store(tsl_writer_piece *piece, const tsl_tensor *values, tsl_error *err);

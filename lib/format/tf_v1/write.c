@@ -1,7 +1,5 @@
 #include "format/tf_v1/write.h"
 
-#include <unistd.h>
-
 #include "base/checked.h"
 #include "base/text.h"
 #include "format/tf_names.h"
@@ -77,10 +75,14 @@ char *tsli_v1_output_path(tsli_arena *arena, const char *path)
     return tsli_arena_text(arena, is_pattern ? name.base : tsli_string_of(path));
 }
 
+/* Any file under one of its names counts, as it could be overwritten. */
 tsl_status tsli_v1_exists(const char *path, bool *exists, tsl_error *err)
 {
-    *exists = access(path, F_OK) == 0;
-    return *exists ? TSL_SUCCESS : tsli_old_output_exists(path, exists, err);
+    tsli_old_output old = {0};
+    tsl_status status = tsli_old_output_find(&old, path, err);
+    *exists = old.count > 0;
+    tsli_old_output_clear(&old);
+    return status;
 }
 
 char *tsli_v1_file_path(tsli_arena *arena, const char *path, uint32_t shard, uint32_t shard_count)

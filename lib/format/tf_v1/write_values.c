@@ -19,10 +19,10 @@ typedef struct encoder {
     uint8_t *varints;
 } encoder;
 
-/* Whether a packed run of them is the plain array. A bool's varint is its one byte. */
+/* Whether a packed run of them is the plain array. */
 static bool is_plain(tsl_dtype dtype)
 {
-    return dtype == TSL_DTYPE_FLOAT32 || dtype == TSL_DTYPE_FLOAT64 || dtype == TSL_DTYPE_BOOL ||
+    return dtype == TSL_DTYPE_FLOAT32 || dtype == TSL_DTYPE_FLOAT64 ||
            tsl_dtype_kind(dtype) == TSL_KIND_COMPLEX;
 }
 
@@ -31,8 +31,9 @@ static void widen(const encoder *self, const uint8_t *values, size_t count)
 {
     uint64_t *numbers = self->numbers;
     size_t width = self->width;
+    /* A V2 file may hold any byte as true. */
     for (size_t i = 0; width == 1 && i < count; i++)
-        numbers[i] = values[i];
+        numbers[i] = self->dtype == TSL_DTYPE_BOOL ? values[i] != 0 : values[i];
     for (size_t i = 0; width == 2 && i < count; i++)
         numbers[i] = tsli_load16(values + 2 * i);
     for (size_t i = 0; width == 4 && i < count; i++)
@@ -143,7 +144,7 @@ static tsl_status run_pass(pass_fn pass, tsli_piece_fn take, tsli_v1_record *rec
 tsl_status tsli_v1_measure_values(tsli_v1_record *records, tsli_scan *scan, tsl_error *err)
 {
     const tsl_tensor *tensor = records->tensor;
-    if (!is_plain(tensor->dtype))
+    if (!is_plain(tensor->dtype) && tensor->dtype != TSL_DTYPE_BOOL)
         return run_pass(tsli_scatter_to_measure,
                         tensor->dtype == TSL_DTYPE_STRING ? measure_strings : measure_varints,
                         records, scan, err);

@@ -1,0 +1,164 @@
+#include "write/state_file.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include <tensorslice/limits.h>
+#include <tensorslice/span.h>
+
+#include "base/text.h"
+#include "format/tf_names.h"
+#include "format/tf_state.h"
+#include "io/path.h"
+#include "io/source.h"
+
+/* A file that is missing or empty is a state with no entries. */
+static tsl_status load(const char *path, tsli_arena *arena, tsli_state *state, tsl_error *err)
+{
+    tsli_files *files = NULL;
+    tsli_source *source = NULL;
+    tsli_buffer text = {0};
+    *state = (tsli_state){0};
+    tsl_status status = tsli_files_new(NULL, 0, false, &files, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_files_open(files, path, &source, err);
+    if (status != TSL_SUCCESS || tsli_source_errno(source) == ENOENT)
+        goto done;
+    if (tsli_source_size(source) > TSL_MAX_STATE_FILE_BYTES)
+        status = tsli_fail(err, TSL_ERR_LIMIT, "it is too large to be a state file");
+    else
+        status = tsli_source_load(source, 0, tsli_source_size(source), &text, err);
+    if (status == TSL_SUCCESS && text.size > 0)
+        status = tsli_state_parse(tsli_buffer_string(&text), arena, state, err);
+done:
+    tsli_buffer_clear(&text);
+    tsli_files_free(files);
+    return tsli_add_context(err, status, "cannot update %s", path);
+}
+
+tsl_status tsli_state_file_check(const char *output, tsl_error *err)
+{
+    if (strcmp(tsli_path_name(output), TSLI_STATE_FILE) == 0)
+        return tsli_fail(err, TSL_ERR_ARGUMENT,
+                         "%s has the state file's own name; give the output another", output);
+    tsli_arena arena = {0};
+    tsli_state state;
+    const char *path = tsli_path_beside(&arena, output, TSLI_STATE_FILE);
+    tsl_status status = path ? load(path, &arena, &state, err) : tsli_no_memory(err);
+    tsli_arena_clear(&arena);
+    return status;
+}
+
+static tsl_status put_text(tsli_sink *sink, const char *text, tsl_error *err)
+{
+    return tsli_sink_append(sink, text, strlen(text), err);
+}
+
+static tsl_status put_path(tsli_sink *sink, const char *field, const char *path, tsl_error *err)
+{
+    tsl_status status = put_text(sink, field, err);
+    if (status == TSL_SUCCESS)
+        status = put_text(sink, ": \"", err);
+    for (size_t length; status == TSL_SUCCESS && *path; path += length) {
+        char escaped[sizeof "\\377"];
+        length = tsli_utf8_length((tsl_string){path, strnlen(path, 4)});
+        if (length > 0 && (uint8_t)*path >= ' ' && !strchr("\"'\\\x7f", *path)) {
+            status = tsli_sink_append(sink, path, length, err);
+        } else {
+            snprintf(escaped, sizeof escaped, "\\%03o", (uint8_t)*path);
+            status = put_text(sink, escaped, err);
+            length = 1;
+        }
+    }
+    return status == TSL_SUCCESS ? put_text(sink, "\"\n", err) : status;
+}
+
+static tsl_status put_time(tsli_sink *sink, const char *field, double seconds, tsl_error *err)
+{
+    char number[40];
+    char line[100];
+    tsl_value_format(TSL_DTYPE_FLOAT64, &seconds, number, sizeof number);
+    snprintf(line, sizeof line, "%s: %s\n", field, number);
+    return put_text(sink, line, err);
+}
+
+static double now(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/*
+ * An older entry for the same checkpoint must go, or TensorFlow would later delete it as an old
+ * one. Its folder may be spelled in any way.
+ */
+static bool names_output(const char *entry, const char *output)
+{
+    const char *name = tsli_path_name(output);
+    if (strcmp(tsli_path_name(entry), name) != 0)
+        return false;
+    if (entry == tsli_path_name(entry))
+        return true;
+    tsli_arena arena = {0};
+    const char *path = *entry == '/' ? entry : tsli_path_beside(&arena, output, entry);
+    const char *theirs = path ? tsli_path_folder(&arena, path) : NULL;
+    const char *ours = tsli_path_folder(&arena, output);
+    struct stat a;
+    struct stat b;
+    bool same = theirs && ours && stat(theirs, &a) == 0 && stat(ours, &b) == 0 &&
+                a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    tsli_arena_clear(&arena);
+    return same;
+}
+
+static tsl_status put_state(tsli_sink *sink, const tsli_state *old, const char *latest,
+                            tsl_error *err)
+{
+    static const char paths[] = "all_model_checkpoint_paths";
+    static const char times[] = "all_model_checkpoint_timestamps";
+    const char *name = tsli_path_name(latest);
+    tsl_status status = put_path(sink, "model_checkpoint_path", name, err);
+    if (status == TSL_SUCCESS && old->path_count == 0 && old->latest &&
+        !names_output(old->latest, latest))
+        status = put_path(sink, paths, old->latest, err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < old->path_count; i++) {
+        if (!names_output(old->paths[i], latest))
+            status = put_path(sink, paths, old->paths[i], err);
+    }
+    if (status == TSL_SUCCESS)
+        status = put_path(sink, paths, name, err);
+
+    /* TensorFlow wants a time for every entry or for none. */
+    bool timed = old->path_count > 0 && old->timestamp_count == old->path_count;
+    for (size_t i = 0; status == TSL_SUCCESS && timed && i < old->path_count; i++) {
+        if (!names_output(old->paths[i], latest))
+            status = put_time(sink, times, old->timestamps[i], err);
+    }
+    if (status == TSL_SUCCESS && timed)
+        status = put_time(sink, times, now(), err);
+    if (status == TSL_SUCCESS && old->last_preserved != 0)
+        status = put_time(sink, "last_preserved_timestamp", old->last_preserved, err);
+    return status;
+}
+
+tsl_status tsli_state_file_update(tsli_stage *stage, const char *latest, tsl_error *err)
+{
+    tsli_arena arena = {0};
+    tsli_state old;
+    tsli_sink *sink;
+    const char *path = tsli_path_beside(&arena, latest, TSLI_STATE_FILE);
+    tsl_status status = path ? load(path, &arena, &old, err) : tsli_no_memory(err);
+    if (status == TSL_SUCCESS)
+        status = tsli_stage_add(stage, &sink, err);
+    if (status == TSL_SUCCESS)
+        status = put_state(sink, &old, latest, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_stage_publish(stage, sink, path, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_stage_barrier(stage, err);
+    tsli_arena_clear(&arena);
+    return status;
+}
