@@ -1,0 +1,321 @@
+/* Whatever goes wrong while a checkpoint is replaced, it is then wholly the old or the new one. */
+#include <glob.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/writing.h"
+#include "write/injection.h"
+
+/* A checkpoint is two tensors, of which every value is the number of its edition. */
+enum { LENGTH = 6, TENSOR_BYTES = LENGTH * sizeof(int64_t), UNREADABLE = -1, OLD = 1, NEW = 2 };
+static const char *const names[] = {"a", "b"};
+
+typedef enum route { BY_WRITER, BY_SAVE, BY_LINKS } route;
+
+typedef struct layout {
+    tsl_format format;
+    int shards; /* 1 or 2. */
+} layout;
+
+typedef struct scenario {
+    layout from;
+    layout to;
+    route route;
+    bool no_links;
+    bool write_state;
+} scenario;
+
+#define V2(shards)               \
+    {                            \
+        TSL_FORMAT_TF_V2, shards \
+    }
+#define V1(shards)               \
+    {                            \
+        TSL_FORMAT_TF_V1, shards \
+    }
+
+static const scenario scenarios[] = {
+    {V2(1), V2(1), .route = BY_SAVE},
+    {V2(2), V2(2), .route = BY_SAVE, .write_state = true},
+    {V2(2), V2(2), .route = BY_SAVE, .no_links = true},
+    {V2(2), V2(2), .route = BY_WRITER},
+    {V2(2), V2(2), .route = BY_LINKS},
+    {V2(1), V2(2), .route = BY_WRITER},
+    {V2(2), V2(1), .route = BY_SAVE},
+    {V1(1), V2(1), .route = BY_SAVE},
+    {V1(2), V2(1), .route = BY_SAVE},
+    {V2(1), V1(1), .route = BY_WRITER},
+    {V2(1), V1(2), .route = BY_SAVE},
+    {V1(1), V1(1), .route = BY_SAVE},
+    {V1(2), V1(2), .route = BY_SAVE},
+};
+
+static bool is_atomic(const scenario *plan)
+{
+    return plan->from.format == TSL_FORMAT_TF_V2 || plan->to.format == TSL_FORMAT_TF_V2 ||
+           plan->to.shards == 1;
+}
+
+static const char *output;
+static tsl_reader *source; /* The new edition, in two shards. */
+
+static tsl_write_options options_for(layout form, bool write_state)
+{
+    return (tsl_write_options){.struct_size = sizeof(tsl_write_options),
+                               .format = form.format,
+                               .max_shard_size = form.shards == 2 ? TENSOR_BYTES : 0,
+                               .replace = true,
+                               .write_state = write_state};
+}
+
+static tsl_status write_edition(const char *path, tsl_write_options options, int64_t edition)
+{
+    int64_t values[LENGTH];
+    for (int i = 0; i < LENGTH; i++)
+        values[i] = edition;
+    tsl_writer *writer;
+    tsl_status status = tsl_writer_open(path, &options, &writer, &why);
+    for (size_t i = 0; status == TSL_SUCCESS && i < COUNT_OF(names); i++) {
+        tsl_writer_piece *piece;
+        status = declare_matrix(writer, names[i], TSL_DTYPE_INT64, 1, LENGTH, NULL, &piece);
+        if (status == TSL_SUCCESS)
+            status = tsl_writer_append(piece, (tsl_span){TSL_DTYPE_INT64, values, LENGTH}, &why);
+    }
+    if (status == TSL_SUCCESS)
+        status = tsl_writer_commit(writer, &why);
+    tsl_writer_free(writer);
+    return status;
+}
+
+/* Fails the test if what can be read is a mix. */
+static int64_t edition_on_disk(void)
+{
+    tsl_reader *reader;
+    int64_t values[COUNT_OF(names)][LENGTH];
+    tsl_status status = tsl_reader_open(output, NULL, &reader, NULL);
+    for (size_t i = 0; status == TSL_SUCCESS && i < COUNT_OF(names); i++)
+        status = tsl_reader_read_into(reader, names[i], NULL, TSL_DTYPE_NONE, values[i],
+                                      TENSOR_BYTES, NULL);
+    tsl_reader_free(reader);
+    if (status != TSL_SUCCESS)
+        return UNREADABLE;
+    for (size_t i = 0; i < COUNT_OF(names) * LENGTH; i++)
+        cr_assert_eq(values[i / LENGTH][i % LENGTH], values[0][0], "two editions are mixed");
+    return values[0][0];
+}
+
+/* Counts the files beside the output, hidden ones too, and removes them if asked to. */
+static size_t visit_files(bool removing)
+{
+    glob_t found;
+    size_t count = 0;
+    glob(scratch_path("folder/*"), GLOB_PERIOD, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        if (strrchr(found.gl_pathv[i], '\0')[-1] == '.')
+            continue;
+        count++;
+        cr_assert(!removing || unlink(found.gl_pathv[i]) == 0);
+    }
+    globfree(&found);
+    return count;
+}
+
+static size_t files_of(layout form)
+{
+    return (size_t)form.shards + (form.format == TSL_FORMAT_TF_V2);
+}
+
+static void start_from_old(const scenario *plan)
+{
+    visit_files(true);
+    OK(write_edition(output, options_for(plan->from, false), OLD));
+}
+
+static tsl_status replace(const scenario *plan, injection *fault)
+{
+    tsl_write_options options = options_for(plan->to, plan->write_state);
+    const tsl_reader *sources[] = {source};
+    tsl_status status;
+    fault->no_links = plan->no_links;
+    inject(fault);
+    if (plan->route == BY_WRITER) {
+        status = write_edition(output, options, NEW);
+    } else if (plan->route == BY_SAVE) {
+        status = tsl_save(source, output, &options, &why);
+    } else {
+        options.max_shard_size = 0;
+        status = tsl_link_merge(sources, 1, false, output, &options, &why);
+    }
+    inject(NULL);
+    return status;
+}
+
+static void set_up(void)
+{
+    const tsl_open_options one_thread = {.struct_size = sizeof one_thread, .threads = 1};
+    output = scratch_path("folder/model");
+    OK(write_edition(scratch_path("source"), options_for((layout)V2(2), false), NEW));
+    OK(tsl_reader_open(scratch_path("source"), &one_thread, &source, &why));
+}
+
+static void tear_down(void)
+{
+    tsl_reader_free(source);
+}
+
+TestSuite(faults, .init = set_up, .fini = tear_down);
+
+/* Each returns whether the fault struck, which it does until `step` is past the last. */
+typedef bool (*trial)(const scenario *plan, injection fault);
+
+static bool fail_and_check(const scenario *plan, injection fault)
+{
+    tsl_status status = replace(plan, &fault);
+    int64_t found = edition_on_disk();
+    if (status == TSL_SUCCESS) {
+        cr_assert_eq(found, NEW, "after %s", fault.calls);
+        return fault.struck;
+    }
+    cr_assert(fault.struck, "%s", why.message);
+    cr_assert_eq(status, fault.kind == EXHAUST_MEMORY ? TSL_ERR_NO_MEMORY : TSL_ERR_IO, "%s",
+                 why.message);
+    cr_assert(fault.kind != FILL_DISK || strstr(why.message, "model: No space left on device"),
+              "%s", why.message);
+    bool says_new = strstr(why.message, "the new checkpoint is in place");
+    bool can_tidy = fault.kind != FAIL_FOR_GOOD;
+    if (found != UNREADABLE || can_tidy || is_atomic(plan))
+        cr_assert_eq(found, says_new ? NEW : OLD, "after %s: %s", fault.calls, why.message);
+    if (can_tidy && !says_new)
+        cr_assert_eq(visit_files(false), files_of(plan->from), "after %s", fault.calls);
+    return true;
+}
+
+static bool was_killed(pid_t child)
+{
+    int status;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_assert(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
+    return status != 0;
+}
+
+static bool kill_and_check(const scenario *plan, injection fault)
+{
+    pid_t child = fork();
+    cr_assert_geq(child, 0);
+    if (child == 0)
+        _exit((int)replace(plan, &fault));
+    bool killed = was_killed(child);
+    int64_t found = edition_on_disk();
+    cr_assert(found == NEW || (killed && (found == OLD || !is_atomic(plan))),
+              "scenario %td is unreadable after step %ld", plan - scenarios, fault.step);
+    return killed;
+}
+
+static void try_every_step(trial attempt, fault_kind kind, long stride)
+{
+    for (const scenario *plan = scenarios; plan < scenarios + COUNT_OF(scenarios); plan++) {
+        long step = 0;
+        for (;; step += stride) {
+            start_from_old(plan);
+            if (!attempt(plan, (injection){.kind = kind, .step = step}))
+                break;
+            /* What a fault left behind does not hinder the next write. */
+            OK(replace(plan, &(injection){0}));
+            cr_assert_eq(edition_on_disk(), NEW);
+        }
+        cr_assert_gt(step, 0, "no fault was injected");
+        cr_assert_eq(visit_files(false), files_of(plan->to) + plan->write_state);
+    }
+}
+
+Test(faults, one_failed_call_leaves_the_old_checkpoint_or_says_that_the_new_is_in_place)
+{
+    try_every_step(fail_and_check, FAIL_ONCE, 1);
+}
+
+Test(faults, a_disk_that_goes_away_leaves_a_whole_checkpoint)
+{
+    try_every_step(fail_and_check, FAIL_FOR_GOOD, 1);
+}
+
+Test(faults, a_full_disk_leaves_the_old_checkpoint_and_no_partial_file)
+{
+    try_every_step(fail_and_check, FILL_DISK, 19);
+}
+
+Test(faults, any_allocation_may_fail)
+{
+    try_every_step(fail_and_check, EXHAUST_MEMORY, 1);
+}
+
+Test(faults, a_kill_before_any_call_leaves_a_whole_checkpoint)
+{
+    try_every_step(kill_and_check, KILL, 1);
+}
+
+/* Writes edition after edition, changing the number of shards at every other one. */
+static void overwrite_for_ever(atomic_long *finished)
+{
+    for (long next = *finished + 1;; *finished = next++) {
+        if (write_edition(output, options_for((layout)V2(1 + (int)(next / 2 % 2)), false), next))
+            _exit(1);
+    }
+}
+
+Test(faults, kills_at_random_moments_leave_a_whole_checkpoint)
+{
+    atomic_long *finished =
+        mmap(NULL, sizeof *finished, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    cr_assert_neq(finished, MAP_FAILED);
+    uint64_t seed = 5;
+    start_from_old(&scenarios[0]);
+    for (int round = 0; round < 200; round++) {
+        long before = *finished = (long)edition_on_disk();
+        pid_t child = fork();
+        cr_assert_geq(child, 0);
+        if (child == 0)
+            overwrite_for_ever(finished);
+        while (*finished == before && waitpid(child, NULL, WNOHANG) == 0)
+            usleep(100);
+        usleep((useconds_t)random_below(&seed, 2000));
+        cr_assert_gt(*finished, before, "the writer failed");
+        kill(child, SIGKILL);
+        cr_assert(was_killed(child));
+        int64_t found = edition_on_disk();
+        cr_assert(found == *finished || found == *finished + 1, "round %d", round);
+    }
+}
+
+Test(faults, each_step_reaches_the_disk_before_the_next_relies_on_it)
+{
+    injection seen = {0};
+    start_from_old(&scenarios[0]);
+    OK(replace(&scenarios[0], &seen));
+    cr_expect_str_eq(seen.calls,
+                     "write sync close write sync close "                  /* Data and index. */
+                     "link sync close write sync close "                   /* The bridge. */
+                     "rename rename sync-folder rename-index sync-folder " /* Onto it, */
+                     "rename sync-folder rename-index sync-folder "        /* and off it. */
+                     "unlink unlink ",
+                     "the calls were: %s", seen.calls);
+}
+
+Test(faults, no_sync_syncs_nothing)
+{
+    injection seen = {0};
+    inject(&seen);
+    OK(tsl_save(source, output, WRITING(.write_state = true), &why));
+    inject(NULL);
+    cr_expect_not_null(strstr(seen.calls, "rename-index"));
+    cr_expect_null(strstr(seen.calls, "sync"), "the calls were: %s", seen.calls);
+}
+
+Test(faults, a_link_merge_without_hard_links_suggests_a_plain_merge)
+{
+    const scenario plan = {V2(1), V2(2), .route = BY_LINKS, .no_links = true};
+    FAILS(replace(&plan, &(injection){0}), TSL_ERR_UNSUPPORTED, "a plain merge");
+    cr_expect_neq(access(scratch_path("folder"), F_OK), 0);
+}
