@@ -20,3 +20,5 @@ libinternal_la_SOURCES += \
 	lib/codec/unpack.c \
 	lib/codec/unpack.h \
 	lib/codec/varint.h
+
+tests_unit_tap_SOURCES += tests/codec/table_writer_test.c

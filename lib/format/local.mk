@@ -36,3 +36,7 @@ libinternal_la_SOURCES += \
 	lib/format/tf_v2/write_data.c \
 	lib/format/tf_v2/write_index.c \
 	lib/format/tf_v2/write_publish.c
+
+tests_unit_tap_SOURCES += \
+	tests/format/tf_v1_write_test.c \
+	tests/format/tf_v2_write_test.c

@@ -16,3 +16,5 @@ libinternal_la_SOURCES += \
 	lib/io/source.h \
 	lib/io/stage.c \
 	lib/io/stage.h
+
+tests_unit_tap_SOURCES += tests/io/sink_test.c

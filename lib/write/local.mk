@@ -13,8 +13,35 @@ libinternal_la_SOURCES += \
 	lib/write/save.h \
 	lib/write/spool.c \
 	lib/write/spool.h \
+	lib/write/state_file.c \
 	lib/write/state_file.h \
 	lib/write/writer.c \
 	lib/write/writer_commit.c \
 	lib/write/writer_state.h \
 	lib/write/writer_values.c
+
+tests_unit_tap_SOURCES += \
+	tests/support/writing.c \
+	tests/support/writing.h \
+	tests/write/link_test.c \
+	tests/write/save_test.c \
+	tests/write/state_file_test.c \
+	tests/write/writer_test.c
+
+# A program of its own, since the linker sends the library's system calls through injection.c.
+if HAVE_CRITERION
+check_PROGRAMS += tests/faults.tap
+TESTS += tests/faults.tap
+endif
+tests_faults_tap_SOURCES = \
+	tests/support/support.c \
+	tests/support/writing.c \
+	tests/write/faults_test.c \
+	tests/write/injection.c \
+	tests/write/injection.h
+tests_faults_tap_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_faults_tap_LDADD = libinternal.la $(CRITERION_LIBS)
+tests_faults_tap_LDFLAGS = \
+	-Wl,--wrap=pwrite,--wrap=pwrite64,--wrap=fsync,--wrap=close,--wrap=linkat \
+	-Wl,--wrap=rename,--wrap=unlink,--wrap=malloc,--wrap=calloc,--wrap=realloc
+tests_faults_tap_SHORTNAME = faults

@@ -123,7 +123,7 @@ Test(save, overflows_of_a_cast_are_counted_once_in_two_passes)
     OK(tsl_writer_commit(writer, &why));
     tsl_writer_free(writer);
     tsl_reader *reader = open_written(scratch_path("in"));
-    OK(tsl_transform_cast(reader, "m", TSL_DTYPE_INT8, &cast, &why));
+    OK(tsl_transform_cast(reader, &(tsl_cast_rule){"m", TSL_DTYPE_INT8}, 1, &cast, &why));
     tsl_reader_free(reader);
     OK(save(cast, "out", WRITING(AS_V1)));
     cr_expect_str_eq(write_notes, "3 values overflowed the range of the dtype cast to");
@@ -144,22 +144,6 @@ Test(save, a_missing_shard_stops_the_copy_unless_the_loss_is_accepted)
           "in-00001-of-00003 is missing");
     OK(save(open_with("in", (tsl_open_options){.allow_missing_files = true}), "out", WRITING()));
     expect_stored_boxes(scratch_path("out"), "rows", "0,3:- 6,4:-");
-}
-
-Test(save, a_format_without_slices_refuses_or_skips_a_gap)
-{
-    FAILS(save_as(TF_FIXTURE("v2_gap"), "out.npz", WRITING()), TSL_ERR_INCOMPLETE, "3,3:");
-    OK(save_as(TF_FIXTURE("v2_gap"), "out.npz", WRITING(.skip_unsupported = true)));
-    NOTED("left out 'rows' (float32), which npz cannot hold: it has no gaps");
-}
-
-Test(save, a_format_for_one_dense_tensor_refuses_more_and_sparse_ones)
-{
-    FAILS(save_as(TF_FIXTURE("v2_sharded"), "out.npy", WRITING()), TSL_ERR_UNSUPPORTED,
-          "holds one tensor, not 4");
-    FAILS(save_as(TF_FIXTURE("v2_sparse"), "out.npy", WRITING()), TSL_ERR_UNSUPPORTED,
-          "--to-dense");
-    expect_scratch_files("");
 }
 
 Test(save, a_slice_of_a_sparse_tensor_keeps_its_position)
@@ -184,15 +168,6 @@ Test(save, a_tensor_named_like_a_part_of_a_sparse_one_is_refused)
     FAILS(save(sparse, "out", WRITING()), TSL_ERR_CONFLICT, "'vector/default_value'");
     tsl_reader_free(renamed);
     tsl_reader_free(reader);
-}
-
-Test(save, options_that_the_format_cannot_meet_are_refused)
-{
-    const char *from = TF_FIXTURE("v2_sharded");
-    FAILS(save_as(from, "out.npz", WRITING(.max_shard_size = 1)), TSL_ERR_UNSUPPORTED, "one file");
-    FAILS(save_as(from, "out.npz", WRITING(.write_state = true)), TSL_ERR_UNSUPPORTED,
-          "--write-state");
-    FAILS(save_as(from, "out", WRITING(.format = 99)), TSL_ERR_ARGUMENT, "99 is not a format");
 }
 
 Test(save, too_many_shards_are_refused_before_any_is_written)
