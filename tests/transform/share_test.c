@@ -6,13 +6,14 @@ Test(share, every_piece_goes_to_exactly_one_share)
                                     READERS(fixture_reader("tensorflow/v2_partitioned"),
                                             fixture_reader("tensorflow/v2_sparse")),
                                     NULL);
-    const tsl_reader *shares[30];
+    const tsl_reader *shares[31];
     for (size_t count = 1; count <= COUNT_OF(shares); count += count + 1) {
         size_t pieces = 0;
         for (size_t i = 0; i < count; i++) {
-            shares[i] = resaved(MADE(tsl_transform_share, source, i, count));
+            shares[i] = MADE(tsl_transform_share, source, i, count);
             for (size_t at = 0; at < tsl_reader_tensor_count(shares[i]); at++)
                 pieces += tsl_tensor_piece_count(tsl_reader_tensor(shares[i], at));
+            shares[i] = resaved(shares[i]);
         }
         cr_expect_eq(pieces, 21);
         const tsl_reader *merged = MADE(tsl_transform_merge, shares, count, NULL);
