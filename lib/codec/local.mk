@@ -1,8 +1,16 @@
 libinternal_la_SOURCES += \
+	lib/codec/base64.c \
+	lib/codec/base64.h \
 	lib/codec/crc.c \
 	lib/codec/crc.h \
+	lib/codec/gunzip.c \
+	lib/codec/gunzip.h \
+	lib/codec/json.c \
+	lib/codec/json.h \
 	lib/codec/messages.c \
 	lib/codec/messages.h \
+	lib/codec/outlet.c \
+	lib/codec/outlet.h \
 	lib/codec/segment.c \
 	lib/codec/segment.h \
 	lib/codec/slice_key.c \
@@ -22,3 +30,7 @@ libinternal_la_SOURCES += \
 	lib/codec/varint.h
 
 tests_unit_tap_SOURCES += tests/codec/table_writer_test.c
+	lib/codec/varint.h \
+	lib/codec/zip.h \
+	lib/codec/zip_reader.c \
+	lib/codec/zip_writer.c

@@ -1,0 +1,164 @@
+#include "codec/gunzip.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/checked.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "io/path.h"
+
+#define STEP_BYTES ((size_t)(64 * TSLI_KIB))
+
+typedef struct inflation {
+    tsli_source *source;
+    uint64_t offset; /* Of the bytes after `input`. */
+    tsli_buffer input;
+    z_stream zlib;
+    bool done;
+} inflation;
+
+bool tsli_gunzip_recognizes(tsl_string head)
+{
+    if (head.size < 2)
+        return false;
+    /* A zlib header names deflate in its low bits, and is a multiple of 31. */
+    unsigned header = (unsigned)(uint8_t)head.data[0] << 8 | (uint8_t)head.data[1];
+    return header == 0x1f8b || ((header & 0x8f00) == 0x0800 && header % 31 == 0);
+}
+
+static tsl_status start(inflation *run, tsli_source *source, tsl_error *err)
+{
+    enum { EITHER_HEADER = 32 };
+    *run = (inflation){.source = source};
+    if (inflateInit2(&run->zlib, MAX_WBITS + EITHER_HEADER) != Z_OK)
+        return tsli_no_memory(err);
+    return TSL_SUCCESS;
+}
+
+static void clear(inflation *run)
+{
+    inflateEnd(&run->zlib);
+    tsli_buffer_clear(&run->input);
+}
+
+static tsl_status step(inflation *run, tsl_error *err)
+{
+    uint64_t file_size = tsli_source_size(run->source);
+    if (run->zlib.avail_in == 0) {
+        uint64_t size = TSLI_MIN(STEP_BYTES, file_size - run->offset);
+        tsl_status status = tsli_source_load(run->source, run->offset, size, &run->input, err);
+        if (status != TSL_SUCCESS)
+            return status;
+        run->offset += size;
+        run->zlib.next_in = run->input.data;
+        run->zlib.avail_in = (uInt)size;
+    }
+    switch (inflate(&run->zlib, Z_NO_FLUSH)) {
+    case Z_OK:
+        return TSL_SUCCESS;
+    case Z_STREAM_END:
+        run->done = run->zlib.avail_in == 0 && run->offset == file_size;
+        inflateReset(&run->zlib);
+        return TSL_SUCCESS;
+    case Z_MEM_ERROR:
+        return tsli_no_memory(err);
+    case Z_BUF_ERROR:
+        return tsli_fail(err, TSL_ERR_CORRUPT, "its compressed stream is cut short");
+    default:
+        return tsli_fail(err, TSL_ERR_CORRUPT, "its compressed stream is damaged: %s",
+                         run->zlib.msg ? run->zlib.msg : "it needs a dictionary");
+    }
+}
+
+/* Appends `most` bytes, or fewer at the end or on failure. */
+static tsl_status inflate_more(inflation *run, size_t most, tsli_buffer *out, tsl_error *err)
+{
+    size_t before = out->size;
+    tsl_status status = tsli_buffer_resize(out, (uint64_t)before + most, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    run->zlib.next_out = out->data + before;
+    run->zlib.avail_out = (uInt)most;
+    while (status == TSL_SUCCESS && !run->done && run->zlib.avail_out > 0)
+        status = step(run, err);
+    out->size -= run->zlib.avail_out;
+    return status;
+}
+
+tsl_status tsli_gunzip_head(tsli_source *source, size_t most, tsli_buffer *out, tsl_error *err)
+{
+    inflation run;
+    tsl_status status = start(&run, source, err);
+    if (status == TSL_SUCCESS)
+        status = inflate_more(&run, most, out, err);
+    clear(&run);
+    return status;
+}
+
+static const char *scratch_folder(void)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+static tsl_status scratch_failure(tsl_error *err)
+{
+    return tsli_fail_errno(err, TSL_ERR_IO, errno, "inflate it into a temporary file in",
+                           scratch_folder());
+}
+
+static tsl_status open_scratch(int *fd, tsl_error *err)
+{
+    tsli_arena arena = {0};
+    char *path = tsli_path_join(&arena, scratch_folder(), "tensorslice-XXXXXX");
+    if (!path)
+        return tsli_no_memory(err);
+    *fd = mkostemp(path, O_CLOEXEC);
+    tsl_status status = *fd < 0 || unlink(path) != 0 ? scratch_failure(err) : TSL_SUCCESS;
+    tsli_arena_clear(&arena);
+    return status;
+}
+
+/* Moves the bytes to the end of the scratch file, which it makes the first time. */
+static tsl_status spill(tsli_buffer *bytes, int *fd, tsl_error *err)
+{
+    tsl_status status = *fd < 0 ? open_scratch(fd, err) : TSL_SUCCESS;
+    for (size_t done = 0; status == TSL_SUCCESS && done < bytes->size;) {
+        ssize_t written = write(*fd, bytes->data + done, bytes->size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            status = scratch_failure(err);
+    }
+    bytes->size = 0;
+    return status;
+}
+
+tsl_status tsli_gunzip(tsli_files *files, tsli_source *source, uint64_t budget, tsli_source **out,
+                       tsl_error *err)
+{
+    inflation run;
+    tsli_buffer bytes = {0};
+    uint64_t spilled = 0;
+    int fd = -1;
+    tsl_status status = start(&run, source, err);
+    while (status == TSL_SUCCESS && !run.done) {
+        status = inflate_more(&run, STEP_BYTES, &bytes, err);
+        if (status == TSL_SUCCESS && (fd >= 0 || bytes.size > budget)) {
+            spilled += bytes.size;
+            status = spill(&bytes, &fd, err);
+        }
+    }
+    const char *label = tsli_source_path(source);
+    if (status == TSL_SUCCESS)
+        status = fd >= 0 ? tsli_files_adopt(files, label, fd, spilled, out, err)
+                         : tsli_files_adopt_buffer(files, label, &bytes, out, err);
+    else if (fd >= 0)
+        close(fd);
+    tsli_buffer_clear(&bytes);
+    clear(&run);
+    return status;
+}

@@ -1,0 +1,179 @@
+#include "codec/json.h"
+
+#include <stdio.h>
+
+#include <yajl/yajl_parse.h>
+
+#include <tensorslice/limits.h>
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "base/text.h"
+
+typedef struct walk {
+    tsli_json_fn visit;
+    void *context;
+    tsl_error *err;
+    tsl_status status;
+    int depth;
+    tsli_buffer key; /* A copy: yajl unescapes a key and its value into the same place. */
+} walk;
+
+static int emit(walk *w, tsli_json_kind kind, tsl_string text)
+{
+    tsli_json_value value = {kind, w->depth, tsli_buffer_string(&w->key), text};
+    w->status = w->visit(w->context, &value, w->err);
+    w->key.size = 0;
+    return w->status == TSL_SUCCESS;
+}
+
+static int on_null(void *context)
+{
+    return emit(context, TSLI_JSON_NULL, (tsl_string){0});
+}
+
+static int on_bool(void *context, int value)
+{
+    return emit(context, TSLI_JSON_BOOL, tsli_string_of(value ? "true" : "false"));
+}
+
+static int on_number(void *context, const char *text, size_t size)
+{
+    return emit(context, TSLI_JSON_NUMBER, (tsl_string){text, size});
+}
+
+static int on_string(void *context, const unsigned char *text, size_t size)
+{
+    return emit(context, TSLI_JSON_STRING, (tsl_string){(const char *)text, size});
+}
+
+static int on_key(void *context, const unsigned char *text, size_t size)
+{
+    walk *w = context;
+    w->status = tsli_buffer_append(&w->key, text, size, w->err);
+    return w->status == TSL_SUCCESS;
+}
+
+static int descend(walk *w, tsli_json_kind kind)
+{
+    if (w->depth == TSL_MAX_JSON_DEPTH) {
+        w->status = tsli_fail(w->err, TSL_ERR_LIMIT, "its JSON nests more than %d levels deep",
+                              TSL_MAX_JSON_DEPTH);
+        return false;
+    }
+    int go_on = emit(w, kind, (tsl_string){0});
+    w->depth++;
+    return go_on;
+}
+
+static int on_object(void *context)
+{
+    return descend(context, TSLI_JSON_OBJECT);
+}
+
+static int on_array(void *context)
+{
+    return descend(context, TSLI_JSON_ARRAY);
+}
+
+static int on_end(void *context)
+{
+    walk *w = context;
+    w->depth--;
+    return emit(w, TSLI_JSON_END, (tsl_string){0});
+}
+
+static tsl_status syntax_error(yajl_handle parser, size_t offset, tsl_error *err)
+{
+    unsigned char *message = yajl_get_error(parser, 0, NULL, 0);
+    const char *cause = message ? (const char *)message : "";
+    tsli_error_set(err, TSL_ERR_CORRUPT, "invalid JSON near byte %zu: %.*s", offset,
+                   (int)strcspn(cause, "\n"), cause);
+    yajl_free_error(parser, message);
+    return TSL_ERR_CORRUPT;
+}
+
+tsl_status tsli_json_walk(tsl_string document, tsli_json_fn visit, void *context, tsl_error *err)
+{
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_bool,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_object,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_end,
+        .yajl_start_array = on_array,
+        .yajl_end_array = on_end,
+    };
+    walk w = {.visit = visit, .context = context, .err = err};
+    yajl_handle parser = yajl_alloc(&callbacks, NULL, &w);
+    if (!parser)
+        return tsli_no_memory(err);
+
+    tsl_string text = tsli_json_trim(document);
+    yajl_status result = yajl_parse(parser, (const unsigned char *)text.data, text.size);
+    size_t offset = document.size - text.size + yajl_get_bytes_consumed(parser);
+    if (result == yajl_status_ok)
+        result = yajl_complete_parse(parser);
+    if (result == yajl_status_error)
+        w.status = syntax_error(parser, offset, err);
+    yajl_free(parser);
+    tsli_buffer_clear(&w.key);
+    return w.status;
+}
+
+tsl_string tsli_json_trim(tsl_string text)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    size_t at = tsli_string_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    while (at < text.size && text.data[at] != '\0' && strchr(" \t\r\n", text.data[at]))
+        at++;
+    return at > 0 ? (tsl_string){text.data + at, text.size - at} : text;
+}
+
+bool tsli_json_size(const tsli_json_value *value, int64_t *out)
+{
+    *out = 0;
+    if (value->kind != TSLI_JSON_NUMBER)
+        return false;
+    for (size_t i = 0; i < value->text.size; i++) {
+        int digit = value->text.data[i] - '0';
+        if (digit < 0 || digit > 9 || tsli_mul_overflows(*out, 10, out) ||
+            tsli_add_overflows(*out, digit, out))
+            return false;
+    }
+    return true;
+}
+
+static bool needs_escape(char byte)
+{
+    return (uint8_t)byte < 0x20 || byte == '"' || byte == '\\';
+}
+
+static tsl_status append_escape(tsli_buffer *out, char byte, tsl_error *err)
+{
+    static const char bytes[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+    const char *known = memchr(bytes, byte, strlen(bytes));
+    char escape[sizeof "\\u0000"];
+    int size = known ? snprintf(escape, sizeof escape, "\\%c", letters[known - bytes])
+                     : snprintf(escape, sizeof escape, "\\u%04x", (uint8_t)byte);
+    return tsli_buffer_append(out, escape, (size_t)size, err);
+}
+
+tsl_status tsli_json_append(tsli_buffer *out, const char *before, tsl_string text, tsl_error *err)
+{
+    tsl_status status = tsli_buffer_append(out, before, strlen(before), err);
+    if (status == TSL_SUCCESS)
+        status = tsli_buffer_append(out, "\"", 1, err);
+    for (size_t at = 0; status == TSL_SUCCESS && at < text.size; at++) {
+        size_t start = at;
+        while (at < text.size && !needs_escape(text.data[at]))
+            at++;
+        status = tsli_buffer_append(out, text.data + start, at - start, err);
+        if (status == TSL_SUCCESS && at < text.size)
+            status = append_escape(out, text.data[at], err);
+    }
+    return status == TSL_SUCCESS ? tsli_buffer_append(out, "\"", 1, err) : status;
+}

@@ -1,0 +1,65 @@
+/* The zip container, with ZIP64: finding each member's bytes, and writing members. */
+#ifndef TSLI_CODEC_ZIP_H
+#define TSLI_CODEC_ZIP_H
+
+#include "codec/outlet.h"
+#include "codec/segment.h"
+
+/* The records of an archive: their signatures, and their sizes without names and extras. */
+enum {
+    TSLI_ZIP_LOCAL = 0x04034b50,
+    TSLI_ZIP_CENTRAL = 0x02014b50,
+    TSLI_ZIP_END = 0x06054b50,
+    TSLI_ZIP_END64 = 0x06064b50,
+    TSLI_ZIP_LOCATOR = 0x07064b50,
+    TSLI_ZIP_LOCAL_BYTES = 30,
+    TSLI_ZIP_CENTRAL_BYTES = 46,
+    TSLI_ZIP_END_BYTES = 22,
+    TSLI_ZIP_END64_BYTES = 56,
+    TSLI_ZIP_LOCATOR_BYTES = 20
+};
+
+enum { TSLI_ZIP_STORED = 0, TSLI_ZIP_DEFLATED = 8, TSLI_ZIP_EXTRA64 = 1 };
+
+/* A member, as the central directory lists it. */
+typedef struct tsli_zip_member {
+    tsl_string name;
+    uint64_t offset; /* Of its local header. */
+    uint64_t limit;  /* Where the next member, or the directory, starts. */
+    uint64_t size;
+    uint64_t decoded_size;
+    uint32_t crc;
+    uint16_t method;
+    uint16_t flags;
+} tsli_zip_member;
+
+/* Lists the members, in `arena`, as they lie in the file. Messages do not name the file. */
+tsl_status tsli_zip_list(tsli_source *source, tsli_arena *arena, tsli_zip_member **members,
+                         size_t *count, tsl_error *err);
+
+/* Reads a member's local header to find its bytes, and checks that they can be what is declared. */
+tsl_status tsli_zip_locate(tsli_source *source, const tsli_zip_member *member, tsli_segment *out,
+                           tsl_error *err);
+
+/* The name of the first member, from the start of a file; empty if there is none. */
+tsl_string tsli_zip_first_name(tsl_string head);
+
+/* Set the first two, and zero the rest. */
+typedef struct tsli_zip_writer {
+    tsli_sink *sink;
+    bool deflates;
+    tsli_buffer directory;
+    uint64_t count;
+} tsli_zip_writer;
+
+typedef tsl_status (*tsli_zip_fill_fn)(const void *context, tsli_outlet *outlet, tsl_error *err);
+
+/* Adds a member with what `fill` puts. The name is UTF-8, of at most UINT16_MAX bytes. */
+tsl_status tsli_zip_add(tsli_zip_writer *zip, tsl_string name, tsli_zip_fill_fn fill,
+                        const void *context, tsl_error *err);
+
+/* Writes the directory if `status` is a success, and clears the writer. Yields the first failure.
+ */
+tsl_status tsli_zip_finish(tsli_zip_writer *zip, tsl_status status, tsl_error *err);
+
+#endif

@@ -1,0 +1,233 @@
+#include "codec/zip.h"
+
+#include <tensorslice/limits.h>
+
+#include "base/bytes.h"
+#include "base/checked.h"
+#include "base/memory.h"
+
+enum { FLAG_ENCRYPTED = 1, DEFLATE_BEST_RATIO = 1032 };
+
+typedef struct directory {
+    uint64_t offset;
+    uint64_t size;
+    uint64_t count;
+} directory;
+
+static tsl_status damaged_directory(tsl_error *err)
+{
+    return tsli_fail(err, TSL_ERR_CORRUPT, "its zip directory is damaged");
+}
+
+/* The end record is last but for a comment, whose length it gives. */
+static const uint8_t *find_end_record(const tsli_buffer *tail)
+{
+    for (size_t back = TSLI_ZIP_END_BYTES; back <= tail->size; back++) {
+        const uint8_t *record = tail->data + tail->size - back;
+        if (tsli_load32(record) == TSLI_ZIP_END &&
+            tsli_load16(record + 20) <= back - TSLI_ZIP_END_BYTES)
+            return record;
+    }
+    return NULL;
+}
+
+static tsl_status read_end64(tsli_source *source, uint64_t offset, directory *out, tsl_error *err)
+{
+    uint8_t record[TSLI_ZIP_END64_BYTES];
+    if (!tsli_range_fits(offset, sizeof record, tsli_source_size(source)))
+        return damaged_directory(err);
+    tsl_status status = tsli_source_read(source, offset, record, sizeof record, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    *out =
+        (directory){tsli_load64(record + 48), tsli_load64(record + 40), tsli_load64(record + 32)};
+    return tsli_load32(record) == TSLI_ZIP_END64 ? TSL_SUCCESS : damaged_directory(err);
+}
+
+static tsl_status find_directory(tsli_source *source, directory *out, tsl_error *err)
+{
+    const uint64_t farthest = TSLI_ZIP_LOCATOR_BYTES + TSLI_ZIP_END_BYTES + UINT16_MAX;
+    uint64_t size = TSLI_MIN(tsli_source_size(source), farthest);
+    tsli_buffer tail = {0};
+    tsl_status status = tsli_source_load(source, tsli_source_size(source) - size, size, &tail, err);
+    if (status != TSL_SUCCESS)
+        goto done;
+    const uint8_t *end = find_end_record(&tail);
+    if (!end)
+        status = tsli_fail(err, TSL_ERR_CORRUPT,
+                           "the zip archive is cut short: the directory at its end is missing");
+    else if (end - tail.data >= TSLI_ZIP_LOCATOR_BYTES &&
+             tsli_load32(end - TSLI_ZIP_LOCATOR_BYTES) == TSLI_ZIP_LOCATOR)
+        status = read_end64(source, tsli_load64(end - TSLI_ZIP_LOCATOR_BYTES + 8), out, err);
+    else
+        *out = (directory){tsli_load32(end + 16), tsli_load32(end + 12), tsli_load16(end + 10)};
+done:
+    tsli_buffer_clear(&tail);
+    return status;
+}
+
+/* The ZIP64 extra has a value for each of these three that is all ones, and for no other. */
+static bool widen(tsli_zip_member *member, const uint8_t *extra, size_t size)
+{
+    uint64_t *fields[] = {&member->decoded_size, &member->size, &member->offset};
+    for (size_t at = 0; at + 4 <= size; at += 4U + tsli_load16(extra + at + 2)) {
+        if (tsli_load16(extra + at) != TSLI_ZIP_EXTRA64)
+            continue;
+        size_t end = TSLI_MIN(size, at + 4 + tsli_load16(extra + at + 2));
+        at += 4;
+        for (size_t i = 0; i < TSLI_COUNT_OF(fields); i++) {
+            if (*fields[i] != UINT32_MAX)
+                continue;
+            if (at + 8 > end)
+                return false;
+            *fields[i] = tsli_load64(extra + at);
+            at += 8;
+        }
+        break;
+    }
+    return true;
+}
+
+/* Returns the size of the entry, or 0 if it is malformed. */
+static size_t parse_entry(const uint8_t *entry, size_t room, tsli_zip_member *out)
+{
+    if (room < TSLI_ZIP_CENTRAL_BYTES || tsli_load32(entry) != TSLI_ZIP_CENTRAL)
+        return 0;
+    const uint8_t *name = entry + TSLI_ZIP_CENTRAL_BYTES;
+    size_t name_size = tsli_load16(entry + 28);
+    size_t extra_size = tsli_load16(entry + 30);
+    size_t size = TSLI_ZIP_CENTRAL_BYTES + name_size + extra_size + tsli_load16(entry + 32);
+    *out = (tsli_zip_member){
+        .name = {(const char *)name, name_size},
+        .flags = tsli_load16(entry + 8),
+        .method = tsli_load16(entry + 10),
+        .crc = tsli_load32(entry + 16),
+        .size = tsli_load32(entry + 20),
+        .decoded_size = tsli_load32(entry + 24),
+        .offset = tsli_load32(entry + 42),
+    };
+    return size <= room && widen(out, name + name_size, extra_size) ? size : 0;
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+    return TSLI_COMPARE(((const tsli_zip_member *)a)->offset, ((const tsli_zip_member *)b)->offset);
+}
+
+static tsl_status parse_directory(const directory *place, const uint8_t *bytes,
+                                  tsli_zip_member *members, tsl_error *err)
+{
+    size_t count = (size_t)place->count;
+    size_t at = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t size = parse_entry(bytes + at, (size_t)place->size - at, &members[i]);
+        if (size == 0)
+            return damaged_directory(err);
+        at += size;
+    }
+    if (at != place->size) /* A count that is too low would hide members. */
+        return damaged_directory(err);
+
+    qsort(members, count, sizeof *members, compare_offsets);
+    for (size_t i = 0; i < count; i++)
+        members[i].limit =
+            TSLI_MIN(i + 1 < count ? members[i + 1].offset : UINT64_MAX, place->offset);
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_zip_list(tsli_source *source, tsli_arena *arena, tsli_zip_member **members,
+                         size_t *count, tsl_error *err)
+{
+    directory place = {0};
+    *count = 0;
+    tsl_status status = find_directory(source, &place, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (!tsli_range_fits(place.offset, place.size, tsli_source_size(source)) ||
+        place.count > place.size / TSLI_ZIP_CENTRAL_BYTES)
+        return damaged_directory(err);
+    if (place.size > TSL_MAX_METADATA_BYTES)
+        return tsli_fail(err, TSL_ERR_LIMIT, "its zip directory passes the limit of %d bytes",
+                         TSL_MAX_METADATA_BYTES);
+
+    uint8_t *bytes = tsli_arena_alloc(arena, (size_t)place.size);
+    *members = tsli_arena_items(arena, (size_t)place.count, sizeof **members);
+    if (!bytes || !*members)
+        return tsli_no_memory(err);
+    status = tsli_source_read(source, place.offset, bytes, (size_t)place.size, err);
+    if (status == TSL_SUCCESS)
+        status = parse_directory(&place, bytes, *members, err);
+    if (status == TSL_SUCCESS)
+        *count = (size_t)place.count;
+    return status;
+}
+
+static tsl_status check_coding(const tsli_zip_member *member, tsl_error *err)
+{
+    if (member->flags & FLAG_ENCRYPTED)
+        return tsli_fail(err, TSL_ERR_UNSUPPORTED, "it is encrypted");
+    if (member->method != TSLI_ZIP_STORED && member->method != TSLI_ZIP_DEFLATED)
+        return tsli_fail(err, TSL_ERR_UNSUPPORTED,
+                         "it is compressed by zip method %u, and only deflate can be read",
+                         member->method);
+    if (member->method == TSLI_ZIP_STORED
+            ? member->decoded_size != member->size
+            : member->decoded_size / DEFLATE_BEST_RATIO > member->size)
+        return tsli_fail(err, TSL_ERR_CORRUPT,
+                         "its %" PRIu64 " bytes cannot hold the %" PRIu64 " that it declares",
+                         member->size, member->decoded_size);
+    return TSL_SUCCESS;
+}
+
+static tsl_status overlap(tsl_error *err)
+{
+    return tsli_fail(err, TSL_ERR_CORRUPT, "it overlaps the next member, or passes the end");
+}
+
+/* No checksum covers a name, so damage to one shows only as a difference between its two copies. */
+static bool header_agrees(const tsli_buffer *header, tsl_string name)
+{
+    tsl_string own = tsli_zip_first_name(tsli_buffer_string(header));
+    return own.data && own.size == name.size && memcmp(own.data, name.data, name.size) == 0;
+}
+
+tsl_status tsli_zip_locate(tsli_source *source, const tsli_zip_member *member, tsli_segment *out,
+                           tsl_error *err)
+{
+    tsli_buffer header = {0};
+    uint64_t header_size = TSLI_ZIP_LOCAL_BYTES + member->name.size;
+    tsl_status status = check_coding(member, err);
+    if (status == TSL_SUCCESS && !tsli_range_fits(member->offset, header_size, member->limit))
+        status = overlap(err);
+    if (status == TSL_SUCCESS)
+        status = tsli_source_load(source, member->offset, header_size, &header, err);
+    if (status == TSL_SUCCESS && !header_agrees(&header, member->name))
+        status = tsli_fail(err, TSL_ERR_CORRUPT, "its header disagrees with the zip directory");
+    if (status != TSL_SUCCESS)
+        goto done;
+
+    *out = (tsli_segment){
+        .source = source,
+        .offset = member->offset + header_size + tsli_load16(header.data + 28),
+        .size = member->size,
+        .decoded_size = member->decoded_size,
+        .crc = member->crc,
+        .crc_kind = TSLI_CRC32_ZIP,
+        .compression = member->method == TSLI_ZIP_STORED ? TSLI_STORED : TSLI_DEFLATE,
+    };
+    if (!tsli_range_fits(out->offset, out->size, member->limit))
+        status = overlap(err);
+done:
+    tsli_buffer_clear(&header);
+    return status;
+}
+
+tsl_string tsli_zip_first_name(tsl_string head)
+{
+    if (head.size < TSLI_ZIP_LOCAL_BYTES || tsli_load32(head.data) != TSLI_ZIP_LOCAL)
+        return (tsl_string){0};
+    size_t size = tsli_load16(head.data + 26);
+    if (size > head.size - TSLI_ZIP_LOCAL_BYTES)
+        return (tsl_string){0};
+    return (tsl_string){head.data + TSLI_ZIP_LOCAL_BYTES, size};
+}
