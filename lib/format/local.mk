@@ -2,9 +2,34 @@ libinternal_la_SOURCES += \
 	lib/format/format.c \
 	lib/format/format.h \
 	lib/format/proto_values.c \
+	lib/format/interchange.c \
+	lib/format/interchange.h \
+	lib/format/numpy/header.c \
+	lib/format/numpy/npy.c \
+	lib/format/numpy/npz.c \
+	lib/format/numpy/numpy.h \
+	lib/format/numpy/scipy_read.c \
+	lib/format/numpy/scipy_sum.c \
+	lib/format/numpy/scipy_write.c \
+	lib/format/numpy/strings.c \
 	lib/format/proto_values.h \
 	lib/format/scatter.c \
 	lib/format/scatter.h \
+	lib/format/safetensors/dtypes.c \
+	lib/format/safetensors/graph.c \
+	lib/format/safetensors/header.c \
+	lib/format/safetensors/index.c \
+	lib/format/safetensors/publish.c \
+	lib/format/safetensors/safetensors.c \
+	lib/format/safetensors/safetensors.h \
+	lib/format/safetensors/write.c \
+	lib/format/tensor_proto/file.c \
+	lib/format/tensor_proto/memory.c \
+	lib/format/tensor_proto/read.c \
+	lib/format/tensor_proto/strings.c \
+	lib/format/tensor_proto/tensor_proto.h \
+	lib/format/tensor_proto/tfrecord.c \
+	lib/format/tensor_proto/write.c \
 	lib/format/tf_names.c \
 	lib/format/tf_names.h \
 	lib/format/tf_old_output.c \

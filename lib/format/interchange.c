@@ -1,0 +1,67 @@
+#include "format/interchange.h"
+
+#include <string.h>
+
+#include <tensorslice/sparse.h>
+
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "feed/chunks.h"
+
+tsl_status tsli_write_one_file(const tsli_write_job *job, tsli_fill_file_fn fill, tsl_error *err)
+{
+    tsli_sink *sink = NULL;
+    tsl_status status = tsli_stage_add(job->stage, &sink, err);
+    if (status == TSL_SUCCESS)
+        status = fill(job, sink, err);
+    return status == TSL_SUCCESS ? tsli_stage_publish(job->stage, sink, job->path, err) : status;
+}
+
+typedef struct number_output {
+    tsli_outlet *outlet;
+    size_t width;
+} number_output;
+
+static tsl_status put_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
+{
+    const number_output *output = context;
+    return tsli_outlet_put(output->outlet, chunk->data, (size_t)chunk->count * output->width, err);
+}
+
+tsl_status tsli_put_numbers(const tsl_tensor *tensor, tsli_scan *scan, tsli_outlet *outlet,
+                            tsl_error *err)
+{
+    number_output output = {outlet, tsl_dtype_size(tensor->dtype)};
+    uint64_t size = (uint64_t)tsli_shape_count(tensor->rank, tensor->shape) * output.width;
+    tsl_status status = tsli_outlet_reserve(outlet, size, err);
+    return status == TSL_SUCCESS ? tsli_chunks_each(tensor, NULL, scan, put_chunk, &output, err)
+                                 : status;
+}
+
+static bool default_is_zero(const tsl_array *sparse)
+{
+    static const uint8_t zero[2 * sizeof(double)];
+    const void *value = tsl_sparse_default(sparse);
+    tsl_dtype dtype = tsl_array_dtype(sparse);
+    if (tsli_dtype_is_bytes(dtype))
+        return ((const tsl_string *)value)->size == 0;
+    return memcmp(value, zero, tsl_dtype_size(dtype)) == 0;
+}
+
+tsl_status tsli_entries_over_zero(const tsl_array *sparse, tsl_array **indices, tsl_array **values,
+                                  tsl_error *err)
+{
+    if (!default_is_zero(sparse))
+        return tsli_fail(err, TSL_ERR_UNSUPPORTED,
+                         "its default value is not zero, which this format cannot store; "
+                         "write tf-v2, safetensors or npz instead");
+    return tsl_sparse_entries(sparse, indices, values, err);
+}
+
+tsl_status tsli_load_whole(const tsl_tensor *sparse, tsli_scan *scan, tsl_array **out,
+                           tsl_error *err)
+{
+    tsl_extent box[TSL_MAX_RANK];
+    tsli_box_whole(sparse->rank, sparse->shape, box);
+    return sparse->ops->load(sparse, box, scan, out, err);
+}

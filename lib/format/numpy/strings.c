@@ -1,0 +1,161 @@
+/* NumPy's strings: bytes or UTF-32, padded with NULs to one width. */
+#include "format/numpy/numpy.h"
+
+#include "base/bytes.h"
+#include "base/checked.h"
+#include "feed/chunks.h"
+
+enum { UNIT_BYTES = 4 };
+
+/* Lends the next element without its padding, which comes in multiples of `unit`. */
+static tsl_status take_element(tsli_decoder *decoder, size_t unit, tsl_string *out, tsl_error *err)
+{
+    tsli_stream *stream = &decoder->stream;
+    size_t size = decoder->piece->parameter;
+    *out = (tsl_string){0};
+    if (size == 0)
+        return TSL_SUCCESS;
+    tsl_status status = tsli_stream_want(stream, size, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    const uint8_t *bytes = stream->at;
+    stream->at += size;
+    while (size > 0 && bytes[size - 1] == 0)
+        size--;
+    *out = (tsl_string){(const char *)bytes, (size + unit - 1) / unit * unit};
+    return TSL_SUCCESS;
+}
+
+static tsl_status decode_bytes(tsli_decoder *decoder, int64_t count, void *out, tsli_arena *strings,
+                               tsl_error *err)
+{
+    for (size_t i = 0; i < (size_t)count; i++) {
+        tsl_string value;
+        tsl_status status = take_element(decoder, 1, &value, err);
+        if (status != TSL_SUCCESS)
+            return status;
+        value.data = tsli_arena_copy(strings, value.data, value.size);
+        if (!value.data)
+            return tsli_no_memory(err);
+        memcpy((char *)out + i * sizeof value, &value, sizeof value);
+    }
+    return TSL_SUCCESS;
+}
+
+/* Returns the bytes written, or 0 if Unicode has no such character. */
+static size_t put_utf8(uint32_t point, char *out)
+{
+    static const uint8_t lead[] = {0, 0x00, 0xc0, 0xe0, 0xf0};
+    if (point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+        return 0;
+    size_t size = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, point >>= 6)
+        out[i] = (char)(0x80 | (point & 0x3f));
+    out[0] = (char)(lead[size] | point);
+    return size;
+}
+
+static tsl_status to_utf8(tsl_string units, bool big_endian, tsli_arena *strings, tsl_string *out,
+                          tsl_error *err)
+{
+    char *text = tsli_arena_alloc(strings, units.size);
+    if (!text)
+        return tsli_no_memory(err);
+    *out = (tsl_string){text, 0};
+    for (size_t at = 0; at < units.size; at += UNIT_BYTES) {
+        uint32_t point = tsli_load32(units.data + at);
+        if (big_endian)
+            point = __builtin_bswap32(point);
+        size_t size = put_utf8(point, text + out->size);
+        if (size == 0)
+            return tsli_fail(err, TSL_ERR_CORRUPT,
+                             "a string holds U+%04" PRIX32 ", which is not a character", point);
+        out->size += size;
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status decode_utf32(tsli_decoder *decoder, int64_t count, void *out, tsli_arena *strings,
+                               tsl_error *err)
+{
+    for (size_t i = 0; i < (size_t)count; i++) {
+        tsl_string value;
+        tsl_status status = take_element(decoder, UNIT_BYTES, &value, err);
+        if (status == TSL_SUCCESS)
+            status = to_utf8(value, decoder->piece->big_endian, strings, &value, err);
+        if (status != TSL_SUCCESS)
+            return status;
+        memcpy((char *)out + i * sizeof value, &value, sizeof value);
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status skip_padded(tsli_decoder *decoder, int64_t count, tsl_error *err)
+{
+    return tsli_stream_skip(&decoder->stream, (uint64_t)count * decoder->piece->parameter, err);
+}
+
+const tsli_encoding tsli_npy_padded_bytes = {
+    .name = "padded-bytes",
+    .decode = decode_bytes,
+    .skip = skip_padded,
+};
+
+const tsli_encoding tsli_npy_padded_utf32 = {
+    .name = "padded-utf32",
+    .decode = decode_utf32,
+    .skip = skip_padded,
+};
+
+static tsl_status measure_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
+{
+    size_t *width = context;
+    const tsl_string *values = chunk->data;
+    for (const tsl_string *value = values; value < values + chunk->count; value++) {
+        if (value->size > INT32_MAX || (value->size > 0 && value->data[value->size - 1] == '\0'))
+            return tsli_fail(err, TSL_ERR_UNSUPPORTED, "NumPy cannot keep the string %s",
+                             tsli_quote(*value).text);
+        *width = TSLI_MAX(*width, value->size);
+    }
+    return TSL_SUCCESS;
+}
+
+tsl_status tsli_npy_measure_strings(const tsl_tensor *tensor, tsli_scan *scan, size_t *width,
+                                    tsl_error *err)
+{
+    *width = 1;
+    return tsli_chunks_each(tensor, NULL, scan, measure_chunk, width, err);
+}
+
+typedef struct padded_output {
+    tsli_outlet *outlet;
+    size_t width;
+} padded_output;
+
+static tsl_status put_padded(const padded_output *output, tsl_string value, tsl_error *err)
+{
+    static const char zeros[4 * TSLI_KIB];
+    if (value.size > output->width)
+        return tsli_fail(err, TSL_ERR_CORRUPT, "a string changed while it was being copied");
+    tsl_status status = tsli_outlet_put(output->outlet, value.data, value.size, err);
+    for (size_t at = value.size; status == TSL_SUCCESS && at < output->width; at += sizeof zeros)
+        status =
+            tsli_outlet_put(output->outlet, zeros, TSLI_MIN(output->width - at, sizeof zeros), err);
+    return status;
+}
+
+static tsl_status put_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
+{
+    const tsl_string *values = chunk->data;
+    tsl_status status = TSL_SUCCESS;
+    for (int64_t i = 0; status == TSL_SUCCESS && i < chunk->count; i++)
+        status = put_padded(context, values[i], err);
+    return status;
+}
+
+tsl_status tsli_npy_put_strings(const tsl_tensor *tensor, size_t width, tsli_scan *scan,
+                                tsli_outlet *outlet, tsl_error *err)
+{
+    padded_output output = {outlet, width};
+    return tsli_chunks_each(tensor, NULL, scan, put_chunk, &output, err);
+}

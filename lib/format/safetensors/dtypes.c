@@ -1,0 +1,162 @@
+/* The element types of safetensors, and how their values are stored. */
+#include "format/safetensors/safetensors.h"
+
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "base/text.h"
+#include "feed/chunks.h"
+
+/* In the order in which the safetensors library writes them. */
+static const struct {
+    tsl_dtype dtype;
+    const char *name;
+} types[] = {
+    {TSL_DTYPE_UINT64, "U64"},
+    {TSL_DTYPE_INT64, "I64"},
+    {TSL_DTYPE_FLOAT64, "F64"},
+    {TSL_DTYPE_COMPLEX64, "C64"},
+    {TSL_DTYPE_FLOAT32, "F32"},
+    {TSL_DTYPE_UINT32, "U32"},
+    {TSL_DTYPE_INT32, "I32"},
+    {TSL_DTYPE_BFLOAT16, "BF16"},
+    {TSL_DTYPE_FLOAT16, "F16"},
+    {TSL_DTYPE_UINT16, "U16"},
+    {TSL_DTYPE_INT16, "I16"},
+    {TSL_DTYPE_FLOAT8_E5M2FNUZ, "F8_E5M2FNUZ"},
+    {TSL_DTYPE_FLOAT8_E4M3FNUZ, "F8_E4M3FNUZ"},
+    {TSL_DTYPE_FLOAT8_E8M0FNU, "F8_E8M0"},
+    {TSL_DTYPE_FLOAT8_E4M3FN, "F8_E4M3"},
+    {TSL_DTYPE_FLOAT8_E5M2, "F8_E5M2"},
+    {TSL_DTYPE_INT8, "I8"},
+    {TSL_DTYPE_UINT8, "U8"},
+    {TSL_DTYPE_FLOAT6_E3M2FN, "F6_E3M2"},
+    {TSL_DTYPE_FLOAT6_E2M3FN, "F6_E2M3"},
+    {TSL_DTYPE_FLOAT4_E2M1FN, "F4"},
+    {TSL_DTYPE_BOOL, "BOOL"},
+};
+
+size_t tsli_st_dtype_order(tsl_dtype dtype)
+{
+    size_t i = 0;
+    while (i < TSLI_COUNT_OF(types) && types[i].dtype != dtype)
+        i++;
+    return i;
+}
+
+const char *tsli_st_dtype_name(tsl_dtype dtype)
+{
+    size_t i = tsli_st_dtype_order(dtype);
+    return i < TSLI_COUNT_OF(types) ? types[i].name : NULL;
+}
+
+tsl_dtype tsli_st_dtype_from_name(tsl_string name)
+{
+    for (size_t i = 0; i < TSLI_COUNT_OF(types); i++) {
+        if (tsli_string_equal(name, tsli_string_of(types[i].name)))
+            return types[i].dtype;
+    }
+    return TSL_DTYPE_NONE;
+}
+
+bool tsli_st_size(tsl_dtype dtype, int64_t count, uint64_t *size)
+{
+    uint64_t bits = (uint64_t)tsli_dtype_bits(dtype);
+    uint64_t last_bits = (uint64_t)count % 8 * bits;
+    *size = (uint64_t)count / 8 * bits + last_bits / 8;
+    return last_bits % 8 == 0;
+}
+
+/* The bits between the last whole byte and the last whole element. */
+typedef struct bit_queue {
+    unsigned bits;
+    int count;
+} bit_queue;
+
+static void push_bits(bit_queue *queue, unsigned bits, int count)
+{
+    queue->bits |= bits << queue->count;
+    queue->count += count;
+}
+
+static uint8_t pop_bits(bit_queue *queue, int count)
+{
+    unsigned bits = queue->bits & ((1U << count) - 1);
+    queue->bits >>= count;
+    queue->count -= count;
+    return (uint8_t)bits;
+}
+
+static tsl_status unpack(tsli_decoder *decoder, int64_t count, void *out, tsli_arena *strings,
+                         tsl_error *err)
+{
+    (void)strings;
+    bit_queue *queue = decoder->state;
+    tsli_stream *stream = &decoder->stream;
+    int width = tsli_dtype_bits(decoder->dtype);
+    for (int64_t i = 0; i < count; i++) {
+        if (queue->count < width) {
+            uint8_t byte;
+            tsl_status status = TSL_SUCCESS;
+            if (stream->at < stream->end)
+                byte = *stream->at++;
+            else
+                status = tsli_stream_read(stream, &byte, 1, err);
+            if (status != TSL_SUCCESS)
+                return status;
+            push_bits(queue, byte, 8);
+        }
+        ((uint8_t *)out)[i] = pop_bits(queue, width);
+    }
+    return TSL_SUCCESS;
+}
+
+/* Every fourth element starts a byte, so only the few after the nearest such one are unpacked. */
+static tsl_status skip_packed(tsli_decoder *decoder, int64_t count, tsl_error *err)
+{
+    uint8_t dropped[3];
+    int64_t target = decoder->position + count;
+    int64_t aligned = target - target % 4;
+    if (aligned <= decoder->position)
+        return unpack(decoder, count, dropped, NULL, err);
+
+    uint64_t offset;
+    tsli_st_size(decoder->dtype, aligned, &offset);
+    *(bit_queue *)decoder->state = (bit_queue){0};
+    tsl_status status = tsli_stream_seek(&decoder->stream, decoder->piece->offset + offset, err);
+    return status == TSL_SUCCESS ? unpack(decoder, target - aligned, dropped, NULL, err) : status;
+}
+
+const tsli_encoding tsli_st_packed_bits = {
+    .name = "packed-bits",
+    .state_size = sizeof(bit_queue),
+    .decode = unpack,
+    .skip = skip_packed,
+};
+
+typedef struct packer {
+    tsli_outlet *outlet;
+    int width;
+    bit_queue queue;
+} packer;
+
+/* In place: the packed bytes never get ahead of the elements. */
+static tsl_status pack_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
+{
+    packer *p = context;
+    uint8_t *bytes = chunk->data;
+    size_t size = 0;
+    for (int64_t i = 0; i < chunk->count; i++) {
+        push_bits(&p->queue, bytes[i] & ((1U << p->width) - 1), p->width);
+        if (p->queue.count >= 8)
+            bytes[size++] = pop_bits(&p->queue, 8);
+    }
+    return tsli_outlet_put(p->outlet, bytes, size, err);
+}
+
+tsl_status tsli_st_put_values(const tsl_tensor *tensor, tsli_scan *scan, tsli_outlet *outlet,
+                              tsl_error *err)
+{
+    packer p = {.outlet = outlet, .width = tsli_dtype_bits(tensor->dtype)};
+    return p.width < 8 ? tsli_chunks_each(tensor, NULL, scan, pack_chunk, &p, err)
+                       : tsli_put_numbers(tensor, scan, outlet, err);
+}

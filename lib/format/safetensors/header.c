@@ -1,0 +1,302 @@
+/* Reading one safetensors file: a length, a JSON header, and the tensors back to back. */
+#include "format/safetensors/safetensors.h"
+
+#include "base/bytes.h"
+#include "base/checked.h"
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "codec/json.h"
+
+typedef enum member { MEMBER_OTHER, MEMBER_SHAPE, MEMBER_OFFSETS } member;
+
+/* What has been read of one tensor's entry. */
+typedef struct entry {
+    tsl_dtype dtype;
+    int rank; /* -1 until the shape starts. */
+    int offset_count;
+    int64_t offsets[2];
+    bool has_crc;
+    uint32_t crc;
+    member open_member;
+} entry;
+
+typedef struct range {
+    uint64_t begin;
+    uint64_t end;
+    tsl_string name;
+} range;
+
+typedef struct parser {
+    tsl_reader *reader;
+    tsli_source *source;
+    size_t shard;
+    tsli_st_filter_fn filter;
+    void *context;
+    uint64_t data_start;
+
+    bool in_metadata;
+    tsl_string name;
+    entry entry;
+    int64_t shape[TSL_MAX_RANK];
+
+    tsli_arena names;
+    range *ranges;
+    size_t range_count;
+    size_t range_capacity;
+} parser;
+
+tsli_match tsli_st_file_match(tsl_string head)
+{
+    if (head.size <= TSLI_ST_PREFIX_BYTES || tsli_load64(head.data) > UINT32_MAX)
+        return TSLI_MATCH_NONE;
+    tsl_string json = tsli_json_trim(
+        (tsl_string){head.data + TSLI_ST_PREFIX_BYTES, head.size - TSLI_ST_PREFIX_BYTES});
+    if (!tsli_string_starts_with(json, "{"))
+        return TSLI_MATCH_NONE;
+    json = tsli_json_trim((tsl_string){json.data + 1, json.size - 1});
+    bool goes_on = tsli_string_starts_with(json, "\"") || tsli_string_starts_with(json, "}");
+    return goes_on ? TSLI_MATCH_FULL : TSLI_MATCH_WEAK;
+}
+
+static bool has_key(const tsli_json_value *value, const char *key)
+{
+    return tsli_string_equal(value->key, tsli_string_of(key));
+}
+
+static tsl_status malformed(const char *what, tsl_error *err)
+{
+    return tsli_fail(err, TSL_ERR_CORRUPT, "its %s is missing or malformed", what);
+}
+
+static tsl_status read_dtype(entry *e, const tsli_json_value *value, tsl_error *err)
+{
+    if (value->kind != TSLI_JSON_STRING)
+        return malformed("dtype", err);
+    e->dtype = tsli_st_dtype_from_name(value->text);
+    if (e->dtype == TSL_DTYPE_NONE)
+        return tsli_fail(err, TSL_ERR_UNSUPPORTED, "unknown dtype %s",
+                         tsli_quote(value->text).text);
+    return TSL_SUCCESS;
+}
+
+static tsl_status read_crc(entry *e, const tsli_json_value *value, tsl_error *err)
+{
+    char digits[TSLI_ST_CRC_DIGITS + 1] = "";
+    if (value->kind == TSLI_JSON_STRING && value->text.size == TSLI_ST_CRC_DIGITS)
+        memcpy(digits, value->text.data, TSLI_ST_CRC_DIGITS);
+    if (strspn(digits, "0123456789abcdefABCDEF") != TSLI_ST_CRC_DIGITS)
+        return malformed(TSLI_ST_CRC_KEY, err);
+    e->crc = (uint32_t)strtoul(digits, NULL, 16);
+    e->has_crc = true;
+    return TSL_SUCCESS;
+}
+
+static tsl_status read_member(entry *e, const tsli_json_value *value, tsl_error *err)
+{
+    e->open_member = MEMBER_OTHER;
+    if (has_key(value, "dtype"))
+        return read_dtype(e, value, err);
+    if (has_key(value, TSLI_ST_CRC_KEY))
+        return read_crc(e, value, err);
+    if (value->kind == TSLI_JSON_ARRAY && has_key(value, "shape")) {
+        e->open_member = MEMBER_SHAPE;
+        e->rank = 0;
+    } else if (value->kind == TSLI_JSON_ARRAY && has_key(value, "data_offsets")) {
+        e->open_member = MEMBER_OFFSETS;
+        e->offset_count = 0;
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status read_item(parser *p, const tsli_json_value *value, tsl_error *err)
+{
+    entry *e = &p->entry;
+    if (e->open_member == MEMBER_SHAPE) {
+        if (e->rank == TSL_MAX_RANK)
+            return tsli_fail(err, TSL_ERR_LIMIT, "it has more than %d axes", TSL_MAX_RANK);
+        if (!tsli_json_size(value, &p->shape[e->rank++]))
+            return malformed("shape", err);
+    } else if (e->open_member == MEMBER_OFFSETS) {
+        if (e->offset_count == 2 || !tsli_json_size(value, &e->offsets[e->offset_count++]))
+            return malformed("data_offsets", err);
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status check_entry(const parser *p, tsl_error *err)
+{
+    const entry *e = &p->entry;
+    if (e->dtype == TSL_DTYPE_NONE)
+        return malformed("dtype", err);
+    if (e->rank < 0)
+        return malformed("shape", err);
+    if (e->offset_count != 2 || e->offsets[0] > e->offsets[1])
+        return malformed("data_offsets", err);
+
+    int64_t count;
+    uint64_t size;
+    tsl_status status =
+        tsli_shape_measure(e->rank, p->shape, tsl_dtype_size(e->dtype), &count, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (!tsli_st_size(e->dtype, count, &size) || size != (uint64_t)(e->offsets[1] - e->offsets[0]))
+        return tsli_fail(err, TSL_ERR_CORRUPT, "its %" PRId64 " bytes do not fit %s %s",
+                         e->offsets[1] - e->offsets[0], tsl_dtype_name(e->dtype),
+                         tsli_shape_phrase(e->rank, p->shape).text);
+    return TSL_SUCCESS;
+}
+
+static tsl_status add_tensor(parser *p, tsl_error *err)
+{
+    const entry *e = &p->entry;
+    range place = {(uint64_t)e->offsets[0], (uint64_t)e->offsets[1], p->name};
+    tsl_status status =
+        tsli_grow(&p->ranges, &p->range_capacity, p->range_count + 1, sizeof place, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    p->ranges[p->range_count++] = place;
+    if (p->filter && !p->filter(p->context, p->name))
+        return TSL_SUCCESS;
+
+    tsli_piece piece = {
+        .size = place.end - place.begin,
+        .encoding = tsli_dtype_bits(e->dtype) < 8 ? &tsli_st_packed_bits : NULL,
+    };
+    tsli_segment segment = tsli_segment_plain(p->source, p->data_start + place.begin, piece.size);
+    segment.crc_kind = e->has_crc ? TSLI_CRC32C : TSLI_CRC_NONE;
+    segment.crc = e->crc;
+    tsli_stored stored = {
+        .name = p->name,
+        .dtype = e->dtype,
+        .rank = e->rank,
+        .shape = p->shape,
+        .piece_count = 1,
+        .pieces = tsli_stored_piece(p->reader, &piece, &segment),
+        .shard = p->shard,
+    };
+    return stored.pieces ? tsli_stored_add(p->reader, &stored, err) : tsli_no_memory(err);
+}
+
+static tsl_status start_entry(parser *p, const tsli_json_value *value, tsl_error *err)
+{
+    p->in_metadata = has_key(value, TSLI_ST_METADATA);
+    if (value->kind != TSLI_JSON_OBJECT && !(p->in_metadata && value->kind == TSLI_JSON_NULL))
+        return tsli_fail(err, TSL_ERR_CORRUPT, "the entry %s is not a JSON object",
+                         tsli_quote(value->key).text);
+    p->entry = (entry){.rank = -1};
+    p->name = (tsl_string){tsli_arena_text(&p->names, value->key), value->key.size};
+    return p->name.data ? TSL_SUCCESS : tsli_no_memory(err);
+}
+
+static tsl_status read_metadata(parser *p, const tsli_json_value *value, tsl_error *err)
+{
+    if (value->kind == TSLI_JSON_END)
+        return TSL_SUCCESS;
+    if (value->kind != TSLI_JSON_STRING)
+        return tsli_fail(err, TSL_ERR_CORRUPT, "the metadata %s is not a string",
+                         tsli_quote(value->key).text);
+    return tsli_catalog_add_metadata(p->reader, value->key, value->text, err);
+}
+
+static tsl_status visit(void *context, const tsli_json_value *value, tsl_error *err)
+{
+    parser *p = context;
+    if (value->depth == 0)
+        return TSL_SUCCESS;
+    if (value->depth == 1 && value->kind != TSLI_JSON_END)
+        return start_entry(p, value, err);
+    if (p->in_metadata)
+        return read_metadata(p, value, err);
+
+    tsl_status status = value->depth == 1   ? check_entry(p, err)
+                        : value->depth == 2 ? read_member(&p->entry, value, err)
+                                            : read_item(p, value, err);
+    if (status == TSL_SUCCESS && value->depth == 1)
+        return add_tensor(p, err);
+    return tsli_in_tensor(err, status, p);
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+    const range *x = a;
+    const range *y = b;
+    return x->begin != y->begin ? TSLI_COMPARE(x->begin, y->begin) : TSLI_COMPARE(x->end, y->end);
+}
+
+/* With no checksum, offsets that tile the data are the only evidence that the header is sound. */
+static tsl_status check_tiling(parser *p, uint64_t *end, tsl_error *err)
+{
+    if (p->range_count > 1)
+        qsort(p->ranges, p->range_count, sizeof *p->ranges, compare_ranges);
+    *end = 0;
+    for (size_t i = 0; i < p->range_count; i++) {
+        const range *next = &p->ranges[i];
+        if (next->begin < *end)
+            return tsli_fail(err, TSL_ERR_CORRUPT, "tensors %s and %s overlap",
+                             tsli_quote(next[-1].name).text, tsli_quote(next->name).text);
+        if (next->begin > *end)
+            return tsli_fail(err, TSL_ERR_CORRUPT, "no tensor owns the %" PRIu64 " bytes before %s",
+                             next->begin - *end, tsli_quote(next->name).text);
+        *end = next->end;
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status check_length(const parser *p, uint64_t data_size, tsl_error *err)
+{
+    uint64_t size = tsli_source_size(p->source);
+    uint64_t expected = p->data_start + data_size;
+    if (size > expected)
+        return tsli_fail(err, TSL_ERR_CORRUPT, "%" PRIu64 " bytes follow the last tensor",
+                         size - expected);
+    /* Someone who accepts missing shards also wants what is left of a short one. */
+    if (size < expected && !p->reader->settings.allow_missing_files)
+        return tsli_fail(err, TSL_ERR_CORRUPT,
+                         "the file is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size,
+                         expected);
+    if (size < expected)
+        tsli_note(&p->reader->settings.listener, "%s is cut short: its last tensors are lost",
+                  tsli_source_path(p->source));
+    return TSL_SUCCESS;
+}
+
+static tsl_status load_header(tsli_source *source, tsli_buffer *json, tsl_error *err)
+{
+    uint64_t file_size = tsli_source_size(source);
+    tsl_status status =
+        tsli_source_load(source, 0, TSLI_MIN(file_size, TSLI_PROBE_BYTES), json, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    if (tsli_st_file_match(tsli_buffer_string(json)) == TSLI_MATCH_NONE)
+        return tsli_fail(err, TSL_ERR_CORRUPT, "it is not a safetensors file");
+    uint64_t size = tsli_load64(json->data);
+    if (size > TSL_MAX_JSON_BYTES)
+        return tsli_fail(err, TSL_ERR_LIMIT,
+                         "its header of %" PRIu64 " bytes passes the limit of %d", size,
+                         TSL_MAX_JSON_BYTES);
+    if (size > file_size - TSLI_ST_PREFIX_BYTES)
+        return tsli_fail(err, TSL_ERR_CORRUPT, "the file is cut short inside its header");
+    return tsli_source_load(source, TSLI_ST_PREFIX_BYTES, size, json, err);
+}
+
+tsl_status tsli_st_read_file(tsl_reader *reader, tsli_source *source, size_t shard,
+                             tsli_st_filter_fn filter, void *context, tsl_error *err)
+{
+    parser p = {
+        .reader = reader, .source = source, .shard = shard, .filter = filter, .context = context};
+    tsli_buffer json = {0};
+    uint64_t data_size = 0;
+    tsl_status status = load_header(source, &json, err);
+    p.data_start = TSLI_ST_PREFIX_BYTES + json.size;
+    if (status == TSL_SUCCESS)
+        status = tsli_json_walk(tsli_buffer_string(&json), visit, &p, err);
+    tsli_buffer_clear(&json);
+    if (status == TSL_SUCCESS)
+        status = check_tiling(&p, &data_size, err);
+    if (status == TSL_SUCCESS)
+        status = check_length(&p, data_size, err);
+    free(p.ranges);
+    tsli_arena_clear(&p.names);
+    return tsli_source_blame(source, status, err);
+}

@@ -1,0 +1,49 @@
+/* Serialized TensorProto messages, whether in a file, a TFRecord or memory. */
+#ifndef TSLI_FORMAT_TENSOR_PROTO_H
+#define TSLI_FORMAT_TENSOR_PROTO_H
+
+#include "format/interchange.h"
+
+enum {
+    TSLI_PROTO_DTYPE = 1,
+    TSLI_PROTO_SHAPE = 2,
+    TSLI_PROTO_CONTENT = 4,
+    TSLI_PROTO_STRINGS = 8,
+    TSLI_PROTO_LAST_FIELD = 18
+};
+
+/* tf.io.serialize_sparse makes a vector of three messages. */
+enum { TSLI_PROTO_INDICES, TSLI_PROTO_VALUES, TSLI_PROTO_DENSE_SHAPE, TSLI_PROTO_PARTS };
+
+/* read.c */
+
+/* How much the start of some bytes looks like a TensorProto, which has no magic number. */
+tsli_match tsli_proto_match(tsl_string head);
+
+/*
+ * Adds the tensor of the message that fills a stored segment; for a sparse one, its parts, in the
+ * order above. `file` is a stream of the segment's whole source. Messages do not name the file.
+ */
+tsl_status tsli_proto_add(tsl_reader *reader, tsl_string name, tsli_stream *file,
+                          const tsli_segment *segment, tsl_error *err);
+
+/* The same for a message that fills a source. */
+tsl_status tsli_proto_add_source(tsl_reader *reader, tsl_string name, tsli_source *source,
+                                 tsl_error *err);
+
+/* strings.c */
+
+/* Strings in tensor_content: every length as a varint, and then all the bytes. */
+extern const tsli_encoding tsli_proto_content_strings;
+
+/* write.c */
+
+/* Receives the size of a message before any of its bytes are put. */
+typedef tsl_status (*tsli_proto_size_fn)(tsli_outlet *outlet, uint64_t size, tsl_error *err);
+
+/* Puts a dense or sparse tensor as TensorFlow serializes it. `announce` may be NULL. */
+tsl_status tsli_proto_put(const tsl_tensor *tensor, tsli_scan *scan, tsli_proto_size_fn announce,
+                          tsli_outlet *outlet, tsl_error *err);
+const char *tsli_proto_refuses(const tsl_tensor *tensor);
+
+#endif
