@@ -1,13 +1,14 @@
 #include "codec/json.h"
 
+#include <setjmp.h>
 #include <stdio.h>
 
 #include <yajl/yajl_parse.h>
 
 #include <tensorslice/limits.h>
 
+#include "base/arena.h"
 #include "base/checked.h"
-#include "base/error.h"
 #include "base/text.h"
 
 typedef struct walk {
@@ -16,8 +17,35 @@ typedef struct walk {
     tsl_error *err;
     tsl_status status;
     int depth;
-    tsli_buffer key; /* A copy: yajl unescapes a key and its value into the same place. */
+    tsli_buffer key;   /* A copy: yajl unescapes a key and its value into the same place. */
+    tsli_arena memory; /* All of yajl's. */
+    jmp_buf out_of_memory;
 } walk;
+
+/* yajl never checks an allocation, so a failed one must not return to it. */
+static void *allocate(void *context, size_t size)
+{
+    walk *w = context;
+    uint64_t *block = tsli_arena_alloc(&w->memory, sizeof *block + size);
+    if (!block)
+        longjmp(w->out_of_memory, 1);
+    *block = size;
+    return block + 1;
+}
+
+static void *reallocate(void *context, void *old, size_t size)
+{
+    void *block = allocate(context, size);
+    if (old)
+        memcpy(block, old, (size_t)TSLI_MIN(((const uint64_t *)old)[-1], size));
+    return block;
+}
+
+static void release(void *context, void *block)
+{
+    (void)context;
+    (void)block;
+}
 
 static int emit(walk *w, tsli_json_kind kind, tsl_string text)
 {
@@ -83,17 +111,7 @@ static int on_end(void *context)
     return emit(w, TSLI_JSON_END, (tsl_string){0});
 }
 
-static tsl_status syntax_error(yajl_handle parser, size_t offset, tsl_error *err)
-{
-    unsigned char *message = yajl_get_error(parser, 0, NULL, 0);
-    const char *cause = message ? (const char *)message : "";
-    tsli_error_set(err, TSL_ERR_CORRUPT, "invalid JSON near byte %zu: %.*s", offset,
-                   (int)strcspn(cause, "\n"), cause);
-    yajl_free_error(parser, message);
-    return TSL_ERR_CORRUPT;
-}
-
-tsl_status tsli_json_walk(tsl_string document, tsli_json_fn visit, void *context, tsl_error *err)
+static tsl_status parse(walk *w, tsl_string document)
 {
     static const yajl_callbacks callbacks = {
         .yajl_null = on_null,
@@ -106,21 +124,34 @@ tsl_status tsli_json_walk(tsl_string document, tsli_json_fn visit, void *context
         .yajl_start_array = on_array,
         .yajl_end_array = on_end,
     };
-    walk w = {.visit = visit, .context = context, .err = err};
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, &w);
-    if (!parser)
-        return tsli_no_memory(err);
-
+    yajl_alloc_funcs allocator = {allocate, reallocate, release, w};
+    yajl_handle parser = yajl_alloc(&callbacks, &allocator, w);
     tsl_string text = tsli_json_trim(document);
     yajl_status result = yajl_parse(parser, (const unsigned char *)text.data, text.size);
     size_t offset = document.size - text.size + yajl_get_bytes_consumed(parser);
     if (result == yajl_status_ok)
         result = yajl_complete_parse(parser);
-    if (result == yajl_status_error)
-        w.status = syntax_error(parser, offset, err);
-    yajl_free(parser);
+    if (result != yajl_status_error)
+        return w->status;
+    const char *cause = (const char *)yajl_get_error(parser, 0, NULL, 0);
+    return tsli_fail(w->err, TSL_ERR_CORRUPT, "invalid JSON near byte %zu: %.*s", offset,
+                     (int)strcspn(cause, "\n"), cause);
+}
+
+static tsl_status parse_guarded(walk *w, tsl_string document)
+{
+    if (setjmp(w->out_of_memory) != 0)
+        return tsli_no_memory(w->err);
+    return parse(w, document);
+}
+
+tsl_status tsli_json_walk(tsl_string document, tsli_json_fn visit, void *context, tsl_error *err)
+{
+    walk w = {.visit = visit, .context = context, .err = err};
+    tsl_status status = parse_guarded(&w, document);
+    tsli_arena_clear(&w.memory);
     tsli_buffer_clear(&w.key);
-    return w.status;
+    return status;
 }
 
 tsl_string tsli_json_trim(tsl_string text)
@@ -130,6 +161,11 @@ tsl_string tsli_json_trim(tsl_string text)
     while (at < text.size && text.data[at] != '\0' && strchr(" \t\r\n", text.data[at]))
         at++;
     return at > 0 ? (tsl_string){text.data + at, text.size - at} : text;
+}
+
+bool tsli_json_has_key(const tsli_json_value *value, const char *key)
+{
+    return tsli_string_equal(value->key, tsli_string_of(key));
 }
 
 bool tsli_json_size(const tsli_json_value *value, int64_t *out)

@@ -30,6 +30,8 @@ tsl_status tsli_json_walk(tsl_string document, tsli_json_fn visit, void *context
 /* `text` from its first byte that is neither white space nor a byte order mark. */
 tsl_string tsli_json_trim(tsl_string text);
 
+bool tsli_json_has_key(const tsli_json_value *value, const char *key);
+
 /* Whether a value is a whole number from 0 to INT64_MAX. */
 bool tsli_json_size(const tsli_json_value *value, int64_t *out);
 

@@ -13,8 +13,6 @@ libinternal_la_SOURCES += \
 	lib/format/numpy/scipy_write.c \
 	lib/format/numpy/strings.c \
 	lib/format/proto_values.h \
-	lib/format/scatter.c \
-	lib/format/scatter.h \
 	lib/format/safetensors/dtypes.c \
 	lib/format/safetensors/graph.c \
 	lib/format/safetensors/header.c \
@@ -23,7 +21,10 @@ libinternal_la_SOURCES += \
 	lib/format/safetensors/safetensors.c \
 	lib/format/safetensors/safetensors.h \
 	lib/format/safetensors/write.c \
+	lib/format/scatter.c \
+	lib/format/scatter.h \
 	lib/format/tensor_proto/file.c \
+	lib/format/tensor_proto/match.c \
 	lib/format/tensor_proto/memory.c \
 	lib/format/tensor_proto/read.c \
 	lib/format/tensor_proto/strings.c \

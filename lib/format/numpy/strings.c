@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "base/checked.h"
 #include "feed/chunks.h"
+#include "format/scatter.h"
 
 enum { UNIT_BYTES = 4 };
 
@@ -107,11 +108,12 @@ const tsli_encoding tsli_npy_padded_utf32 = {
     .skip = skip_padded,
 };
 
-static tsl_status measure_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
+static tsl_status widen(void *context, size_t piece, const void *values, size_t count,
+                        tsl_error *err)
 {
+    (void)piece;
     size_t *width = context;
-    const tsl_string *values = chunk->data;
-    for (const tsl_string *value = values; value < values + chunk->count; value++) {
+    for (const tsl_string *value = values; count > 0; value++, count--) {
         if (value->size > INT32_MAX || (value->size > 0 && value->data[value->size - 1] == '\0'))
             return tsli_fail(err, TSL_ERR_UNSUPPORTED, "NumPy cannot keep the string %s",
                              tsli_quote(*value).text);
@@ -124,7 +126,7 @@ tsl_status tsli_npy_measure_strings(const tsl_tensor *tensor, tsli_scan *scan, s
                                     tsl_error *err)
 {
     *width = 1;
-    return tsli_chunks_each(tensor, NULL, scan, measure_chunk, width, err);
+    return tsli_scatter_to_measure(tensor, scan, widen, width, err);
 }
 
 typedef struct padded_output {
@@ -136,7 +138,7 @@ static tsl_status put_padded(const padded_output *output, tsl_string value, tsl_
 {
     static const char zeros[4 * TSLI_KIB];
     if (value.size > output->width)
-        return tsli_fail(err, TSL_ERR_CORRUPT, "a string changed while it was being copied");
+        return tsli_source_changed(err);
     tsl_status status = tsli_outlet_put(output->outlet, value.data, value.size, err);
     for (size_t at = value.size; status == TSL_SUCCESS && at < output->width; at += sizeof zeros)
         status =

@@ -46,22 +46,12 @@ typedef struct parser {
     size_t range_capacity;
 } parser;
 
-tsli_match tsli_st_file_match(tsl_string head)
+bool tsli_st_starts_file(tsl_string head)
 {
     if (head.size <= TSLI_ST_PREFIX_BYTES || tsli_load64(head.data) > UINT32_MAX)
-        return TSLI_MATCH_NONE;
-    tsl_string json = tsli_json_trim(
-        (tsl_string){head.data + TSLI_ST_PREFIX_BYTES, head.size - TSLI_ST_PREFIX_BYTES});
-    if (!tsli_string_starts_with(json, "{"))
-        return TSLI_MATCH_NONE;
-    json = tsli_json_trim((tsl_string){json.data + 1, json.size - 1});
-    bool goes_on = tsli_string_starts_with(json, "\"") || tsli_string_starts_with(json, "}");
-    return goes_on ? TSLI_MATCH_FULL : TSLI_MATCH_WEAK;
-}
-
-static bool has_key(const tsli_json_value *value, const char *key)
-{
-    return tsli_string_equal(value->key, tsli_string_of(key));
+        return false;
+    tsl_string json = {head.data + TSLI_ST_PREFIX_BYTES, head.size - TSLI_ST_PREFIX_BYTES};
+    return tsli_string_starts_with(tsli_json_trim(json), "{");
 }
 
 static tsl_status malformed(const char *what, tsl_error *err)
@@ -95,14 +85,14 @@ static tsl_status read_crc(entry *e, const tsli_json_value *value, tsl_error *er
 static tsl_status read_member(entry *e, const tsli_json_value *value, tsl_error *err)
 {
     e->open_member = MEMBER_OTHER;
-    if (has_key(value, "dtype"))
+    if (tsli_json_has_key(value, "dtype"))
         return read_dtype(e, value, err);
-    if (has_key(value, TSLI_ST_CRC_KEY))
+    if (tsli_json_has_key(value, TSLI_ST_CRC_KEY))
         return read_crc(e, value, err);
-    if (value->kind == TSLI_JSON_ARRAY && has_key(value, "shape")) {
+    if (value->kind == TSLI_JSON_ARRAY && tsli_json_has_key(value, "shape")) {
         e->open_member = MEMBER_SHAPE;
         e->rank = 0;
-    } else if (value->kind == TSLI_JSON_ARRAY && has_key(value, "data_offsets")) {
+    } else if (value->kind == TSLI_JSON_ARRAY && tsli_json_has_key(value, "data_offsets")) {
         e->open_member = MEMBER_OFFSETS;
         e->offset_count = 0;
     }
@@ -180,7 +170,7 @@ static tsl_status add_tensor(parser *p, tsl_error *err)
 
 static tsl_status start_entry(parser *p, const tsli_json_value *value, tsl_error *err)
 {
-    p->in_metadata = has_key(value, TSLI_ST_METADATA);
+    p->in_metadata = tsli_json_has_key(value, TSLI_ST_METADATA);
     if (value->kind != TSLI_JSON_OBJECT && !(p->in_metadata && value->kind == TSLI_JSON_NULL))
         return tsli_fail(err, TSL_ERR_CORRUPT, "the entry %s is not a JSON object",
                          tsli_quote(value->key).text);
@@ -268,7 +258,7 @@ static tsl_status load_header(tsli_source *source, tsli_buffer *json, tsl_error 
         tsli_source_load(source, 0, TSLI_MIN(file_size, TSLI_PROBE_BYTES), json, err);
     if (status != TSL_SUCCESS)
         return status;
-    if (tsli_st_file_match(tsli_buffer_string(json)) == TSLI_MATCH_NONE)
+    if (!tsli_st_starts_file(tsli_buffer_string(json)))
         return tsli_fail(err, TSL_ERR_CORRUPT, "it is not a safetensors file");
     uint64_t size = tsli_load64(json->data);
     if (size > TSL_MAX_JSON_BYTES)

@@ -32,10 +32,9 @@ static section section_of(const tsli_json_value *value)
 {
     if (value->kind != TSLI_JSON_OBJECT)
         return SECTION_OTHER;
-    if (tsli_string_equal(value->key, tsli_string_of("weight_map")))
+    if (tsli_json_has_key(value, "weight_map"))
         return SECTION_MAP;
-    return tsli_string_equal(value->key, tsli_string_of("metadata")) ? SECTION_METADATA
-                                                                     : SECTION_OTHER;
+    return tsli_json_has_key(value, "metadata") ? SECTION_METADATA : SECTION_OTHER;
 }
 
 /* Ends the walk at the first entry of the map. PyTorch's indexes differ only in their files. */
@@ -62,8 +61,9 @@ tsl_status tsli_st_probe_index(const tsli_probe *probe, tsli_match *match, tsl_e
     *match = TSLI_MATCH_NONE;
     if (is_object && size <= TSL_MAX_JSON_BYTES)
         status = tsli_source_load(probe->source, 0, size, &json, err);
-    if (status == TSL_SUCCESS && tsli_string_contains(tsli_buffer_string(&json), "weight_map"))
-        (void)tsli_json_walk(tsli_buffer_string(&json), find_map, match, NULL);
+    if (status == TSL_SUCCESS && tsli_string_contains(tsli_buffer_string(&json), "weight_map") &&
+        tsli_json_walk(tsli_buffer_string(&json), find_map, match, NULL) == TSL_ERR_NO_MEMORY)
+        status = tsli_no_memory(err);
     tsli_buffer_clear(&json);
 
     tsl_string path = tsli_string_of(tsli_source_path(probe->source));
@@ -112,8 +112,7 @@ static tsl_status add_metadata(tsl_reader *reader, const tsli_json_value *value,
 {
     /* Totals describe these very tensors, and would be stale in any copy of some of them. */
     if (value->kind == TSLI_JSON_END || value->kind == TSLI_JSON_NULL ||
-        tsli_string_equal(value->key, tsli_string_of("total_size")) ||
-        tsli_string_equal(value->key, tsli_string_of("total_parameters")))
+        tsli_json_has_key(value, "total_size") || tsli_json_has_key(value, "total_parameters"))
         return TSL_SUCCESS;
     if (value->kind != TSLI_JSON_OBJECT && value->kind != TSLI_JSON_ARRAY)
         return tsli_catalog_add_metadata(reader, value->key, value->text, err);

@@ -25,6 +25,7 @@ typedef struct output {
     const char **old_names; /* The shards of the index that is there now. */
     bool *old_is_reused;
     size_t old_count;
+    bool in_place; /* Readers of the path now see the new checkpoint. */
 } output;
 
 static size_t size_without(tsl_string text, const char *ending)
@@ -161,7 +162,7 @@ static tsl_status stage_set(output *out, bool bridge, file_set *set, tsl_error *
     return status == TSL_SUCCESS ? tsli_sink_close(set->index, err) : status;
 }
 
-static tsl_status publish_set(const output *out, const file_set *set, tsl_error *err)
+static tsl_status publish_set(output *out, const file_set *set, tsl_error *err)
 {
     tsli_stage *stage = out->job->stage;
     tsl_status status = TSL_SUCCESS;
@@ -171,6 +172,7 @@ static tsl_status publish_set(const output *out, const file_set *set, tsl_error 
         status = tsli_stage_barrier(stage, err);
     if (status == TSL_SUCCESS)
         status = tsli_stage_publish(stage, set->index, out->index_path, err);
+    out->in_place |= status == TSL_SUCCESS;
     return status == TSL_SUCCESS ? tsli_stage_barrier(stage, err) : status;
 }
 
@@ -211,10 +213,11 @@ static tsl_status publish_sharded(output *out, tsl_error *err)
     return status == TSL_SUCCESS ? tsli_stage_remove(stage, out->single_path, err) : status;
 }
 
-static tsl_status publish_single(const output *out, tsl_error *err)
+static tsl_status publish_single(output *out, tsl_error *err)
 {
     tsli_stage *stage = out->job->stage;
     tsl_status status = tsli_stage_publish(stage, out->shards[0].sink, out->single_path, err);
+    out->in_place = status == TSL_SUCCESS;
     if (status != TSL_SUCCESS || !is_there(out->index_path))
         return status;
     status = tsli_stage_barrier(stage, err);
@@ -251,8 +254,8 @@ static tsl_status name_files(output *out, tsl_error *err)
         if (!out->paths[s])
             return tsli_no_memory(err);
         if (!out->job->options->replace && is_there(out->paths[s]))
-            return tsli_fail(err, TSL_ERR_EXISTS, "%s exists already (--force replaces it)",
-                             out->paths[s]);
+            return tsli_fail(err, TSL_ERR_EXISTS,
+                             "%s exists; set replace (--force) to overwrite it", out->paths[s]);
     }
     tsl_status status =
         tsli_st_index_shards(out->index_path, &out->arena, &out->old_names, &out->old_count, err);
@@ -273,5 +276,6 @@ tsl_status tsli_st_publish(const tsli_write_job *job, const tsli_st_shard *shard
     if (status == TSL_SUCCESS)
         status = remove_old_shards(&out, err);
     tsli_arena_clear(&out.arena);
-    return status;
+    return out.in_place ? tsli_add_context(err, status, TSLI_IN_PLACE " it could not be tidied up")
+                        : status;
 }

@@ -33,7 +33,8 @@ tsl_status tsli_st_put_values(const tsl_tensor *tensor, tsli_scan *scan, tsli_ou
 
 /* header.c */
 
-tsli_match tsli_st_file_match(tsl_string head);
+/* Whether it starts with a length and a JSON object. */
+bool tsli_st_starts_file(tsl_string head);
 
 /* Whether a tensor that a file holds is to be listed. */
 typedef bool (*tsli_st_filter_fn)(void *context, tsl_string name);

@@ -6,7 +6,7 @@
 static tsl_status probe_proto(const tsli_probe *probe, tsli_match *match, tsl_error *err)
 {
     (void)err;
-    *match = tsli_proto_match(probe->head);
+    *match = tsli_proto_match(probe->head, tsli_source_size(probe->source));
     return TSL_SUCCESS;
 }
 

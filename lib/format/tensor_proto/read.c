@@ -24,64 +24,13 @@ typedef struct message {
     int64_t shape[TSL_MAX_RANK];
     int64_t count;
     range content;
+    uint32_t fields; /* A bit for each field that occurs; bit 0 for one that no TensorProto has. */
     /* Of the typed field for strings. */
     int64_t string_count;
     uint64_t string_bytes;
     uint64_t last_string_size;
     range first_strings[TSLI_PROTO_PARTS];
 } message;
-
-/* Takes a field off the start of a file. A body that goes on past `rest` is cut there. */
-static bool take_field(tsl_string *rest, uint64_t *tag, uint64_t *value, tsl_string *body)
-{
-    const uint8_t *at = (const uint8_t *)rest->data;
-    const uint8_t *end = at + rest->size;
-    if (!tsli_varint_get(&at, end, tag) || !tsli_varint_get(&at, end, value))
-        return false;
-    size_t size = (*tag & 7) == TSLI_WIRE_BYTES ? (size_t)TSLI_MIN(*value, (size_t)(end - at)) : 0;
-    *body = (tsl_string){(const char *)at, size};
-    *rest = (tsl_string){body->data + size, (size_t)(end - at) - size};
-    return true;
-}
-
-/* saved_model.pb starts with the same two tags as a float32 tensor, but has no shape in the second.
- */
-static bool resembles_shape(tsl_string shape)
-{
-    uint64_t tag;
-    uint64_t value;
-    tsl_string dim;
-    while (take_field(&shape, &tag, &value, &dim)) {
-        bool is_dim = tag == TSLI_TAG(2, TSLI_WIRE_BYTES) &&
-                      (dim.size == 0 || dim.data[0] == TSLI_TAG(1, TSLI_WIRE_VARINT) ||
-                       dim.data[0] == TSLI_TAG(2, TSLI_WIRE_BYTES));
-        if (!is_dim && tag != TSLI_TAG(3, TSLI_WIRE_VARINT))
-            return false;
-    }
-    return true;
-}
-
-tsli_match tsli_proto_match(tsl_string head)
-{
-    enum { HIGHEST_DTYPE = 63 }; /* With room for TensorFlow to add more. */
-    bool has_dtype = false;
-    bool has_shape = false;
-    uint64_t tag;
-    uint64_t value;
-    tsl_string body;
-    while (!(has_dtype && has_shape) && take_field(&head, &tag, &value, &body)) {
-        if (tag == TSLI_TAG(TSLI_PROTO_DTYPE, TSLI_WIRE_VARINT) && value > 0 &&
-            value <= HIGHEST_DTYPE)
-            has_dtype = true;
-        else if (tag == TSLI_TAG(TSLI_PROTO_SHAPE, TSLI_WIRE_BYTES) && resembles_shape(body))
-            has_shape = true;
-        else if (tag >> 3 <= TSLI_PROTO_SHAPE || tag >> 3 > TSLI_PROTO_LAST_FIELD)
-            return TSLI_MATCH_NONE;
-        else if ((tag & 7) != TSLI_WIRE_VARINT && (tag & 7) != TSLI_WIRE_BYTES)
-            break;
-    }
-    return !has_dtype ? TSLI_MATCH_NONE : has_shape ? TSLI_MATCH_FULL : TSLI_MATCH_WEAK;
-}
 
 /* Appends to `bytes`, since protobuf merges a message that occurs twice. */
 static tsl_status collect_shape(tsli_stream *file, uint64_t size, tsli_buffer *bytes,
@@ -104,6 +53,27 @@ static void count_string(message *m, range string)
     m->last_string_size = string.size;
 }
 
+static uint32_t field_bit(uint64_t tag)
+{
+    uint64_t field = tag >> 3;
+    bool is_number = field == TSLI_PROTO_DTYPE || field == TSLI_PROTO_VERSION;
+    bool is_bytes = field == TSLI_PROTO_SHAPE || field == TSLI_PROTO_CONTENT;
+    if ((is_number && (tag & 7) != TSLI_WIRE_VARINT) || (is_bytes && (tag & 7) != TSLI_WIRE_BYTES))
+        return 1;
+    return field <= TSLI_PROTO_LAST_FIELD ? 1U << field : 1U << (TSLI_PROTO_LAST_FIELD + 1);
+}
+
+/* TensorFlow ignores stray fields, and so would take an ONNX model for a scalar. */
+static tsl_status check_fields(const message *m, tsl_error *err)
+{
+    uint32_t own = 1U << TSLI_PROTO_DTYPE | 1U << TSLI_PROTO_VERSION | 1U << TSLI_PROTO_CONTENT |
+                   1U << tsli_dtype_field(m->dtype);
+    bool has_shape = m->fields & 1U << TSLI_PROTO_SHAPE;
+    if (m->fields & 1 || (!has_shape && m->fields & ~own))
+        return tsli_fail(err, TSL_ERR_UNSUPPORTED, "it is a protobuf message, but no TensorProto");
+    return TSL_SUCCESS;
+}
+
 static tsl_status walk_fields(tsli_stream *file, message *m, uint64_t *dtype, tsli_buffer *shape,
                               tsl_error *err)
 {
@@ -118,6 +88,7 @@ static tsl_status walk_fields(tsli_stream *file, message *m, uint64_t *dtype, ts
         range body = {tsli_stream_tell(file), (tag & 7) == TSLI_WIRE_BYTES ? value : 0};
         if (!tsli_range_fits(body.offset, body.size, end))
             return tsli_fail(err, TSL_ERR_CORRUPT, "the TensorProto is cut short");
+        m->fields |= field_bit(tag);
         if (tag == TSLI_TAG(TSLI_PROTO_DTYPE, TSLI_WIRE_VARINT))
             *dtype = value;
         else if (tag == TSLI_TAG(TSLI_PROTO_CONTENT, TSLI_WIRE_BYTES))
@@ -141,6 +112,8 @@ static tsl_status parse(tsli_stream *file, range place, message *m, tsl_error *e
     tsl_status status = walk_fields(file, m, &dtype, &bytes, err);
     if (status == TSL_SUCCESS)
         status = tsli_dtype_from_number((int32_t)TSLI_MIN(dtype, INT32_MAX), &m->dtype, err);
+    if (status == TSL_SUCCESS)
+        status = check_fields(m, err);
     if (status == TSL_SUCCESS && bytes.size > 0)
         status = tsli_message_unpack(&tsl__pb__shape__descriptor, tsli_buffer_string(&bytes),
                                      &arena, &shape, err);

@@ -7,6 +7,7 @@
 enum {
     TSLI_PROTO_DTYPE = 1,
     TSLI_PROTO_SHAPE = 2,
+    TSLI_PROTO_VERSION = 3,
     TSLI_PROTO_CONTENT = 4,
     TSLI_PROTO_STRINGS = 8,
     TSLI_PROTO_LAST_FIELD = 18
@@ -15,10 +16,12 @@ enum {
 /* tf.io.serialize_sparse makes a vector of three messages. */
 enum { TSLI_PROTO_INDICES, TSLI_PROTO_VALUES, TSLI_PROTO_DENSE_SHAPE, TSLI_PROTO_PARTS };
 
-/* read.c */
+/* match.c */
 
-/* How much the start of some bytes looks like a TensorProto, which has no magic number. */
-tsli_match tsli_proto_match(tsl_string head);
+/* Judges a message of `size` bytes by its start. Only one laid out as TensorFlow does is FULL. */
+tsli_match tsli_proto_match(tsl_string head, uint64_t size);
+
+/* read.c */
 
 /*
  * Adds the tensor of the message that fills a stored segment; for a sparse one, its parts, in the

@@ -23,13 +23,19 @@ static bool is_compressed(tsl_string head)
     return !starts_record(head) && tsli_gunzip_recognizes(head);
 }
 
+/* What the start of a file shows of its first message. */
+static tsl_string first_message(tsl_string head)
+{
+    return (tsl_string){head.data + HEAD_BYTES,
+                        (size_t)TSLI_MIN(tsli_load64(head.data), head.size - HEAD_BYTES)};
+}
+
 /* Other records, such as a training folder's event log, are never candidates. */
 static tsli_match match_records(tsl_string head)
 {
     if (!starts_record(head))
         return TSLI_MATCH_NONE;
-    size_t size = (size_t)TSLI_MIN(tsli_load64(head.data), head.size - HEAD_BYTES);
-    tsli_match first = tsli_proto_match((tsl_string){head.data + HEAD_BYTES, size});
+    tsli_match first = tsli_proto_match(first_message(head), tsli_load64(head.data));
     return first == TSLI_MATCH_FULL ? TSLI_MATCH_FULL : TSLI_MATCH_WEAK;
 }
 
@@ -81,13 +87,19 @@ static tsl_status read_length(tsli_stream *file, size_t number, tsli_segment *ou
 }
 
 /* NULL for a TensorProto. The others are told apart by their first field. */
-static const char *other_kind(tsl_string message)
+static const char *other_kind(tsl_string message, uint64_t size)
 {
-    if (tsli_proto_match(message) != TSLI_MATCH_NONE)
+    if (tsli_proto_match(message, size) != TSLI_MATCH_NONE)
         return NULL;
     if (tsli_string_starts_with(message, "\x0a"))
         return "a tf.Example, or a message like it";
     return tsli_string_starts_with(message, "\x09") ? "a TensorBoard event" : "something else";
+}
+
+static tsl_status refuse_record(size_t number, const char *kind, tsl_error *err)
+{
+    return tsli_fail(err, TSL_ERR_UNSUPPORTED, "record %zu is not a TensorProto but %s", number,
+                     kind);
 }
 
 /* Leaves the stream at the next record. */
@@ -108,8 +120,7 @@ static tsl_status add_message(tsl_reader *reader, tsli_stream *file, size_t numb
 {
     char name[sizeof "18446744073709551615"];
     snprintf(name, sizeof name, "%zu", number);
-    tsl_status status = kind ? tsli_fail(err, TSL_ERR_UNSUPPORTED,
-                                         "record %zu is not a TensorProto but %s", number, kind)
+    tsl_status status = kind ? refuse_record(number, kind, err)
                              : tsli_proto_add(reader, tsli_string_of(name), file, message, err);
     /* Whatever seems wrong with a message, damage is the truer cause if there is any. */
     if (status != TSL_SUCCESS &&
@@ -127,7 +138,7 @@ static tsl_status add_record(tsl_reader *reader, tsli_stream *file, size_t numbe
         status = peek(file, TSLI_MIN(message.size, TSLI_PROBE_BYTES), &start, err);
     if (status != TSL_SUCCESS)
         return status;
-    const char *kind = other_kind(start);
+    const char *kind = other_kind(start, message.size);
     status = read_crc(file, &message, err);
     uint64_t next = tsli_stream_tell(file);
     if (status == TSL_SUCCESS)
@@ -146,7 +157,23 @@ static tsl_status add_records(tsl_reader *reader, tsli_source *source, tsl_error
     return status;
 }
 
-/* A compressed file is inflated once, since each read would otherwise start from its beginning. */
+/* Once, since each read would otherwise start from the beginning; and not for a data set. */
+static tsl_status inflate_records(tsl_reader *reader, tsli_source *source, tsli_source **out,
+                                  tsl_error *err)
+{
+    tsli_buffer bytes = {0};
+    tsl_status status = tsli_gunzip_head(source, TSLI_PROBE_BYTES, &bytes, err);
+    tsl_string head = tsli_buffer_string(&bytes);
+    const char *kind = status == TSL_SUCCESS && starts_record(head)
+                           ? other_kind(first_message(head), tsli_load64(head.data))
+                           : NULL;
+    tsli_buffer_clear(&bytes);
+    if (status != TSL_SUCCESS)
+        return status;
+    return kind ? refuse_record(0, kind, err)
+                : tsli_gunzip(reader->pool, source, reader->settings.memory_budget, out, err);
+}
+
 static tsl_status open_tfrecord(tsl_reader *reader, tsli_source *source, tsl_error *err)
 {
     char head[HEAD_BYTES];
@@ -156,7 +183,7 @@ static tsl_status open_tfrecord(tsl_reader *reader, tsli_source *source, tsl_err
     if (status == TSL_SUCCESS)
         status = tsli_source_read(source, 0, head, size, err);
     if (status == TSL_SUCCESS && is_compressed((tsl_string){head, size}))
-        status = tsli_gunzip(reader->pool, source, reader->settings.memory_budget, &records, err);
+        status = inflate_records(reader, source, &records, err);
     if (status == TSL_SUCCESS)
         status = add_records(reader, records, err);
     return tsli_source_blame(source, status, err);

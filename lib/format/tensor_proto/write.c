@@ -7,6 +7,7 @@
 #include "codec/varint.h"
 #include "feed/chunks.h"
 #include "feed/memory.h"
+#include "format/scatter.h"
 
 #define MESSAGE_MAX_BYTES ((uint64_t)INT32_MAX)
 #define TOO_LARGE "TensorFlow cannot parse a message of 2 GiB"
@@ -58,12 +59,14 @@ static tsl_status too_large(const tsl_tensor *tensor, tsl_error *err)
                      tsli_quote(tensor->name).text);
 }
 
-static tsl_status measure_strings(void *context, const tsli_chunk *chunk, tsl_error *err)
+static tsl_status measure_strings(void *context, size_t piece, const void *values, size_t count,
+                                  tsl_error *err)
 {
+    (void)piece;
     plan *p = context;
-    const tsl_string *values = chunk->data;
-    for (int64_t i = 0; i < chunk->count; i++)
-        p->size += string_field_size(values[i].size);
+    const tsl_string *strings = values;
+    for (size_t i = 0; i < count; i++)
+        p->size += string_field_size(strings[i].size);
     return p->size <= MESSAGE_MAX_BYTES ? TSL_SUCCESS : too_large(p->tensor, err);
 }
 
@@ -76,7 +79,7 @@ static tsl_status measure(const tsl_tensor *tensor, tsli_scan *scan, plan *p, ts
     p->tensor = tensor;
     tsl_status status = put_description(tensor->dtype, tensor->rank, tensor->shape, &head, err);
     if (status == TSL_SUCCESS && tsli_dtype_is_bytes(tensor->dtype)) {
-        status = tsli_chunks_each(tensor, NULL, scan, measure_strings, p, err);
+        status = tsli_scatter_to_measure(tensor, scan, measure_strings, p, err);
     } else if (status == TSL_SUCCESS && count > 0) {
         p->size = count * tsl_dtype_size(tensor->dtype);
         status = put_field(&head, TSLI_TAG(TSLI_PROTO_CONTENT, TSLI_WIRE_BYTES), p->size, err);
@@ -113,9 +116,10 @@ static tsl_status put_planned(const plan *p, tsli_scan *scan, tsli_outlet *outle
         status = tsli_dtype_is_bytes(tensor->dtype)
                      ? tsli_chunks_each(tensor, NULL, scan, put_strings, &strings, err)
                      : tsli_put_numbers(tensor, scan, outlet, err);
-    if (status == TSL_SUCCESS && outlet->size != end)
-        return tsli_fail(err, TSL_ERR_CORRUPT, "tensor %s changed while it was being copied",
-                         tsli_quote(tensor->name).text);
+    if (status == TSL_SUCCESS && outlet->size != end) {
+        status = tsli_source_changed(err);
+        return tsli_in_tensor(err, status, tensor);
+    }
     return status;
 }
 
