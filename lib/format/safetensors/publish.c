@@ -276,6 +276,6 @@ tsl_status tsli_st_publish(const tsli_write_job *job, const tsli_st_shard *shard
     if (status == TSL_SUCCESS)
         status = remove_old_shards(&out, err);
     tsli_arena_clear(&out.arena);
-    return out.in_place ? tsli_add_context(err, status, TSLI_IN_PLACE " it could not be tidied up")
+    return out.in_place ? tsli_add_context(err, status, TSLI_IN_PLACE " tidying up failed")
                         : status;
 }

@@ -1,0 +1,102 @@
+#include "codec/zip.h"
+
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "codec/stream.h"
+#include "support/support.h"
+
+/* Offsets in a directory entry, and in the end record. */
+enum { FLAGS = 8, METHOD = 10, SIZE = 20, DECODED_SIZE = 24, NAME_SIZE = 28, END_COUNT = 10 };
+
+static tsl_status put_text(const void *text, tsli_outlet *outlet, tsl_error *err)
+{
+    return tsli_outlet_put(outlet, text, strlen(text), err);
+}
+
+/* The archive starts after a hole of `start` bytes. */
+static const char *write_zip(uint64_t start, size_t count, bool deflates)
+{
+    const char *path = scratch_path("a.zip");
+    tsli_stage *stage = NULL;
+    tsli_zip_writer zip = {.deflates = deflates};
+    OK(tsli_stage_new(path, false, &stage, &why));
+    OK(tsli_stage_add(stage, &zip.sink, &why));
+    OK(tsli_sink_write_at(zip.sink, start, "", 1, &why));
+    for (size_t i = 0; i < count; i++)
+        OK(tsli_zip_add(&zip, (tsl_string){"m", 1}, put_text, "contents", &why));
+    OK(tsli_zip_finish(&zip, TSL_SUCCESS, &why));
+    OK(tsli_stage_publish(stage, zip.sink, path, &why));
+    tsli_stage_free(stage);
+    return path;
+}
+
+/* Reads the last member to its end. */
+static tsl_status check_zip(const char *path, size_t expected_count)
+{
+    tsli_files *files = NULL;
+    tsli_source *source = NULL;
+    tsli_arena arena = {0};
+    tsli_zip_member *members = NULL;
+    size_t count = 0;
+    tsli_segment segment;
+    tsli_stream stream = {0};
+    OK(tsli_files_new(NULL, 1, false, &files, &why));
+    OK(tsli_files_open(files, path, &source, &why));
+    tsl_status status = tsli_zip_list(source, &arena, &members, &count, &why);
+    if (status == TSL_SUCCESS) {
+        cr_assert_eq(count, expected_count);
+        status = tsli_zip_locate(source, &members[count - 1], &segment, &why);
+    }
+    if (status == TSL_SUCCESS)
+        status = tsli_stream_open(&stream, &segment, true, &why);
+    if (status == TSL_SUCCESS)
+        status = tsli_stream_finish(&stream, &why);
+    tsli_stream_clear(&stream);
+    tsli_arena_clear(&arena);
+    tsli_files_free(files);
+    return status;
+}
+
+/* Checks a deflated archive of one member after setting two bytes of its directory. */
+static tsl_status check_edited(uint32_t signature, size_t offset, uint16_t value)
+{
+    size_t size;
+    const char *path = write_zip(0, 1, true);
+    uint8_t *bytes = load_file(path, &size);
+    tsli_store16((uint8_t *)memmem(bytes, size, &signature, sizeof signature) + offset, value);
+    save_file(path, bytes, size);
+    free(bytes);
+    return check_zip(path, 1);
+}
+
+Test(zip, more_than_65535_members_are_listed)
+{
+    OK(check_zip(write_zip(0, 65536, false), 65536));
+}
+
+Test(zip, a_member_past_4_gib_is_found)
+{
+    OK(check_zip(write_zip((uint64_t)1 << 32, 2, true), 2));
+}
+
+Test(zip, a_stream_that_outgrows_its_declared_size_is_refused)
+{
+    FAILS(check_edited(TSLI_ZIP_CENTRAL, DECODED_SIZE, 3), TSL_ERR_CORRUPT, "a.zip");
+}
+
+Test(zip, impossible_entries_are_refused)
+{
+    FAILS(check_edited(TSLI_ZIP_CENTRAL, DECODED_SIZE + 2, 9), TSL_ERR_CORRUPT, "cannot hold");
+    FAILS(check_edited(TSLI_ZIP_CENTRAL, SIZE, 99), TSL_ERR_CORRUPT, "overlaps");
+    FAILS(check_edited(TSLI_ZIP_CENTRAL, NAME_SIZE, 99), TSL_ERR_CORRUPT, "directory");
+    FAILS(check_edited(TSLI_ZIP_END, END_COUNT, 0), TSL_ERR_CORRUPT, "directory");
+    FAILS(check_edited(TSLI_ZIP_END, END_COUNT, 9), TSL_ERR_CORRUPT, "directory");
+    FAILS(check_edited(TSLI_ZIP_END, 0, 0), TSL_ERR_CORRUPT, "cut short");
+}
+
+Test(zip, other_codings_are_refused_by_name)
+{
+    FAILS(check_edited(TSLI_ZIP_CENTRAL, FLAGS, 1), TSL_ERR_UNSUPPORTED, "encrypted");
+    FAILS(check_edited(TSLI_ZIP_CENTRAL, METHOD, 14), TSL_ERR_UNSUPPORTED, "method 14");
+}
