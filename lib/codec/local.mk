@@ -34,3 +34,8 @@ tests_unit_tap_SOURCES += tests/codec/table_writer_test.c
 	lib/codec/zip.h \
 	lib/codec/zip_reader.c \
 	lib/codec/zip_writer.c
+
+tests_unit_tap_SOURCES += \
+	tests/codec/base64_test.c \
+	tests/codec/json_test.c \
+	tests/codec/zip_test.c

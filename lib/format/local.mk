@@ -66,3 +66,15 @@ libinternal_la_SOURCES += \
 tests_unit_tap_SOURCES += \
 	tests/format/tf_v1_write_test.c \
 	tests/format/tf_v2_write_test.c
+	tests/format/interchange_test.c \
+	tests/format/numpy/npy_test.c \
+	tests/format/numpy/npz_test.c \
+	tests/format/numpy/scipy_test.c \
+	tests/format/safetensors/header_test.c \
+	tests/format/safetensors/index_test.c \
+	tests/format/safetensors/write_test.c \
+	tests/format/samples.c \
+	tests/format/samples.h \
+	tests/format/tensor_proto/file_test.c \
+	tests/format/tensor_proto/memory_test.c \
+	tests/format/tensor_proto/tfrecord_test.c
