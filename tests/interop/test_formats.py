@@ -22,7 +22,7 @@ def noise(dtype, shape):
     """Random bits, so that NaN payloads and subnormals take part."""
     dtype = np.dtype(dtype)
     size = int(np.prod(shape)) * dtype.itemsize
-    top = 2 if dtype == bool else 256
+    top = 2 if dtype.kind == "b" else 256
     return np.random.default_rng(size).integers(0, top, size, np.uint8).view(dtype).reshape(shape)
 
 
