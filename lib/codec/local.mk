@@ -27,9 +27,6 @@ libinternal_la_SOURCES += \
 	lib/codec/tf_dtype.c \
 	lib/codec/unpack.c \
 	lib/codec/unpack.h \
-	lib/codec/varint.h
-
-tests_unit_tap_SOURCES += tests/codec/table_writer_test.c
 	lib/codec/varint.h \
 	lib/codec/zip.h \
 	lib/codec/zip_reader.c \
@@ -38,4 +35,5 @@ tests_unit_tap_SOURCES += tests/codec/table_writer_test.c
 tests_unit_tap_SOURCES += \
 	tests/codec/base64_test.c \
 	tests/codec/json_test.c \
+	tests/codec/table_writer_test.c \
 	tests/codec/zip_test.c

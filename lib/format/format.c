@@ -1,15 +1,17 @@
 #include "format/format.h"
 
-#include <strings.h>
+#include <string.h>
 
 #include "base/checked.h"
-#include "base/text.h"
+#include "format/interchange.h"
 #include "format/tf_v1/read.h"
 #include "format/tf_v2/read.h"
+#include "io/path.h"
 
 static const tsli_format *const formats[] = {
-    &tsli_v2_format,
-    &tsli_v1_format,
+    &tsli_v2_format,          &tsli_v1_format,           &tsli_npy_format,
+    &tsli_npz_format,         &tsli_scipy_npz_format,    &tsli_tfrecord_format,
+    &tsli_safetensors_format, &tsli_tensor_proto_format,
 };
 
 const tsli_format *tsli_format_at(size_t index)
@@ -28,10 +30,8 @@ const tsli_format *tsli_format_of(tsl_format id)
 
 bool tsli_format_has_extension(const tsli_format *format, const char *path)
 {
-    const size_t length = strlen(path);
     for (size_t i = 0; i < TSLI_COUNT_OF(format->extensions) && format->extensions[i]; i++) {
-        const size_t tail = strlen(format->extensions[i]);
-        if (length >= tail && strcasecmp(path + length - tail, format->extensions[i]) == 0)
+        if (tsli_path_has_extension(path, format->extensions[i]))
             return true;
     }
     return false;

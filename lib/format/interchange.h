@@ -5,12 +5,12 @@
 #include "codec/outlet.h"
 #include "format/format.h"
 
-extern const tsli_format tsli_format_safetensors;
-extern const tsli_format tsli_format_npy;
-extern const tsli_format tsli_format_npz;
-extern const tsli_format tsli_format_scipy_npz;
-extern const tsli_format tsli_format_tfrecord;
-extern const tsli_format tsli_format_tensor_proto;
+extern const tsli_format tsli_safetensors_format;
+extern const tsli_format tsli_npy_format;
+extern const tsli_format tsli_npz_format;
+extern const tsli_format tsli_scipy_npz_format;
+extern const tsli_format tsli_tfrecord_format;
+extern const tsli_format tsli_tensor_proto_format;
 
 typedef tsl_status (*tsli_fill_file_fn)(const tsli_write_job *job, tsli_sink *sink, tsl_error *err);
 

@@ -1,7 +1,6 @@
 libinternal_la_SOURCES += \
 	lib/format/format.c \
 	lib/format/format.h \
-	lib/format/proto_values.c \
 	lib/format/interchange.c \
 	lib/format/interchange.h \
 	lib/format/numpy/header.c \
@@ -12,6 +11,7 @@ libinternal_la_SOURCES += \
 	lib/format/numpy/scipy_sum.c \
 	lib/format/numpy/scipy_write.c \
 	lib/format/numpy/strings.c \
+	lib/format/proto_values.c \
 	lib/format/proto_values.h \
 	lib/format/safetensors/dtypes.c \
 	lib/format/safetensors/graph.c \
@@ -64,8 +64,6 @@ libinternal_la_SOURCES += \
 	lib/format/tf_v2/write_publish.c
 
 tests_unit_tap_SOURCES += \
-	tests/format/tf_v1_write_test.c \
-	tests/format/tf_v2_write_test.c
 	tests/format/interchange_test.c \
 	tests/format/numpy/npy_test.c \
 	tests/format/numpy/npz_test.c \
@@ -77,4 +75,6 @@ tests_unit_tap_SOURCES += \
 	tests/format/samples.h \
 	tests/format/tensor_proto/file_test.c \
 	tests/format/tensor_proto/memory_test.c \
-	tests/format/tensor_proto/tfrecord_test.c
+	tests/format/tensor_proto/tfrecord_test.c \
+	tests/format/tf_v1_write_test.c \
+	tests/format/tf_v2_write_test.c

@@ -34,3 +34,10 @@ tsl_string tsli_path_stem(const char *path)
     const char *dot = strrchr(name, '.');
     return dot && dot > name ? (tsl_string){name, (size_t)(dot - name)} : tsli_string_of(name);
 }
+
+bool tsli_path_has_extension(const char *path, const char *extension)
+{
+    size_t length = strlen(path);
+    size_t tail = strlen(extension);
+    return length >= tail && strcasecmp(path + length - tail, extension) == 0;
+}

@@ -7,6 +7,9 @@
 /* What follows the last slash. */
 const char *tsli_path_name(const char *path);
 
+/* In either case. */
+bool tsli_path_has_extension(const char *path, const char *extension);
+
 /* The rest return NULL if memory runs out. */
 
 /* The folder that holds `path`: "." if it names none. */

@@ -5,9 +5,9 @@
 #include "base/checked.h"
 #include "format/samples.h"
 
-static const tsli_format *const formats[] = {&tsli_format_safetensors, &tsli_format_npy,
-                                             &tsli_format_npz, &tsli_format_tfrecord,
-                                             &tsli_format_tensor_proto};
+static const tsli_format *const formats[] = {&tsli_safetensors_format, &tsli_npy_format,
+                                             &tsli_npz_format, &tsli_tfrecord_format,
+                                             &tsli_tensor_proto_format};
 
 /* The one format that is sure of a file, if any is. */
 static tsl_format claimant(const char *path)

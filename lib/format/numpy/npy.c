@@ -128,7 +128,7 @@ static tsl_status write_npy(const tsli_write_job *job, tsl_error *err)
     return tsli_write_one_file(job, fill_npy, err);
 }
 
-const tsli_format tsli_format_npy = {
+const tsli_format tsli_npy_format = {
     .id = TSL_FORMAT_NPY,
     .name = "npy",
     .extensions = {TSLI_NPY_EXTENSION},

@@ -142,7 +142,7 @@ static const char *refuses(const tsl_tensor *tensor)
     return tsli_npy_refuses(tensor);
 }
 
-const tsli_format tsli_format_npz = {
+const tsli_format tsli_npz_format = {
     .id = TSL_FORMAT_NPZ,
     .name = "npz",
     .extensions = {".npz"},

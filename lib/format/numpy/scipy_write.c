@@ -215,7 +215,7 @@ static const char *refuses(const tsl_tensor *tensor)
 }
 
 /* Only its members tell it from a plain .npz, so the two are opened alike. */
-const tsli_format tsli_format_scipy_npz = {
+const tsli_format tsli_scipy_npz_format = {
     .id = TSL_FORMAT_SCIPY_NPZ,
     .name = "scipy-npz",
     .holds = TSLI_HOLDS_SPARSE | TSLI_HOLDS_DEFLATE,

@@ -36,7 +36,8 @@ static size_t size_without(tsl_string text, const char *ending)
 /* An output may be named by its index. */
 static tsl_string single_path_of(const char *path)
 {
-    return (tsl_string){path, size_without(tsli_string_of(path), TSLI_ST_INDEX_EXTENSION)};
+    bool is_index = tsli_path_has_extension(path, TSLI_ST_INDEX_EXTENSION);
+    return (tsl_string){path, strlen(path) - (is_index ? strlen(TSLI_ST_INDEX_EXTENSION) : 0)};
 }
 
 static char *index_path_of(tsli_arena *arena, const char *path)

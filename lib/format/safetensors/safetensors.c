@@ -92,7 +92,7 @@ static const char *refuses(const tsl_tensor *tensor)
     return NULL;
 }
 
-const tsli_format tsli_format_safetensors = {
+const tsli_format tsli_safetensors_format = {
     .id = TSL_FORMAT_SAFETENSORS,
     .name = "safetensors",
     .extensions = {TSLI_ST_EXTENSION, TSLI_ST_EXTENSION TSLI_ST_INDEX_EXTENSION},

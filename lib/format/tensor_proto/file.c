@@ -29,7 +29,7 @@ static tsl_status write_proto(const tsli_write_job *job, tsl_error *err)
     return tsli_write_one_file(job, fill_proto, err);
 }
 
-const tsli_format tsli_format_tensor_proto = {
+const tsli_format tsli_tensor_proto_format = {
     .id = TSL_FORMAT_TENSOR_PROTO,
     .name = "tensor-proto",
     .extensions = {".pb"},

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "codec/gunzip.h"
+#include "io/path.h"
 
 enum { LENGTH_BYTES = 8, CRC_BYTES = 4, HEAD_BYTES = LENGTH_BYTES + CRC_BYTES };
 
@@ -219,10 +220,9 @@ static int compare_tensors(const void *a, const void *b)
 
 static tsl_status start_compression(const tsli_write_job *job, tsli_outlet *outlet, tsl_error *err)
 {
-    tsl_string path = tsli_string_of(job->path);
-    if (tsli_string_ends_with(path, ".zlib"))
+    if (tsli_path_has_extension(job->path, ".zlib"))
         return tsli_outlet_deflate(outlet, TSLI_FRAMING_ZLIB, err);
-    if (tsli_string_ends_with(path, ".gz") || job->options->compress)
+    if (tsli_path_has_extension(job->path, ".gz") || job->options->compress)
         return tsli_outlet_deflate(outlet, TSLI_FRAMING_GZIP, err);
     return TSL_SUCCESS;
 }
@@ -252,7 +252,7 @@ static tsl_status write_tfrecord(const tsli_write_job *job, tsl_error *err)
     return tsli_write_one_file(job, fill_tfrecord, err);
 }
 
-const tsli_format tsli_format_tfrecord = {
+const tsli_format tsli_tfrecord_format = {
     .id = TSL_FORMAT_TFRECORD,
     .name = "tfrecord",
     .extensions = {".tfrecord", ".tfrecord.gz", ".tfrecord.zlib"},
