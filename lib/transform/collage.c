@@ -78,7 +78,7 @@ static tsl_status cut_tiles(tiler *self)
     const tsli_boxes *offers;
     tsl_status status = tsli_boxes_new(&arena, rank, (const void *)self->offers.extents.data,
                                        self->offers.layers.count, &offers, self->err);
-    for (size_t i = 0; status == TSL_SUCCESS && i < offers->count; i++) {
+    for (size_t i = 0; status == TSL_SUCCESS && i < self->offers.layers.count; i++) {
         tsli_axis axes[TSL_MAX_RANK];
         self->offer = tsli_boxes_at(offers, i);
         self->layer = self->offers.layers.indices[i];

@@ -13,15 +13,16 @@ typedef struct loading {
     tsli_entries found;
 } loading;
 
-static void to_collage(const tsli_layer *layer, int64_t *index)
+static void to_collage(const tsli_layer *layer, int rank, int64_t *index)
 {
-    for (int axis = 0; layer->origin && axis < layer->source->rank; axis++)
+    for (int axis = 0; layer->origin && axis < rank; axis++)
         index[axis] += layer->origin[axis];
 }
 
 static tsl_status sift_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
 {
     loading *job = context;
+    int rank = job->found.rank;
     tsl_dtype dtype = job->found.dtype;
     size_t width = tsl_dtype_size(dtype);
     const char *value = chunk->data;
@@ -30,8 +31,8 @@ static tsl_status sift_chunk(void *context, const tsli_chunk *chunk, tsl_error *
         if (tsli_first_difference(dtype, value, &job->collage->default_value, 1) == 1)
             continue;
         int64_t index[TSL_MAX_RANK];
-        tsli_coordinates_of(job->found.rank, chunk->axes, i, index);
-        to_collage(job->layer, index);
+        tsli_coordinates_of(rank, chunk->axes, i, index);
+        to_collage(job->layer, rank, index);
         status = tsli_entries_add(&job->found, index, value, err);
     }
     return status;
@@ -85,7 +86,7 @@ static tsl_status load_sparse(loading *job, const size_t *tiles, size_t count, t
     for (size_t i = 0; status == TSL_SUCCESS && i < list.count; i++) {
         int64_t index[TSL_MAX_RANK];
         tsli_copy_bytes(index, tsli_entry_index(&list, i), (size_t)rank * sizeof *index);
-        to_collage(job->layer, index);
+        to_collage(job->layer, rank, index);
         if (shows(job, index))
             status = tsli_entries_add(&job->found, index, list.values + i * list.width, err);
     }
