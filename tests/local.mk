@@ -19,7 +19,15 @@ check-local:
 	@exit 1
 endif
 
-tests_unit_tap_SOURCES = tests/support/support.c tests/support/support.h
+tests_unit_tap_SOURCES = \
+	tests/support/crafted_table.c \
+	tests/support/crafted_table.h \
+	tests/support/reading.c \
+	tests/support/reading.h \
+	tests/support/support.c \
+	tests/support/support.h \
+	tests/support/watched_storage.c \
+	tests/support/watched_storage.h
 tests_unit_tap_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_tap_LDADD = libinternal.la $(CRITERION_LIBS)
 tests_unit_tap_SHORTNAME = unit

@@ -11,3 +11,8 @@ libinternal_la_SOURCES += \
 	lib/catalog/suggest.h \
 	lib/catalog/tensor.c \
 	lib/catalog/tensor.h
+
+tests_unit_tap_SOURCES += \
+	tests/catalog/cover_test.c \
+	tests/catalog/names_test.c \
+	tests/catalog/ranges_test.c

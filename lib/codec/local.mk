@@ -34,6 +34,8 @@ libinternal_la_SOURCES += \
 
 tests_unit_tap_SOURCES += \
 	tests/codec/base64_test.c \
+	tests/codec/crc_test.c \
 	tests/codec/json_test.c \
+	tests/codec/slice_key_test.c \
 	tests/codec/table_writer_test.c \
 	tests/codec/zip_test.c

@@ -18,3 +18,7 @@ libinternal_la_SOURCES += \
 	lib/feed/shifted.c \
 	lib/feed/stored.c \
 	lib/feed/stored.h
+
+tests_unit_tap_SOURCES += \
+	tests/feed/checksums_test.c \
+	tests/feed/partitions_test.c

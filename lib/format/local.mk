@@ -76,5 +76,9 @@ tests_unit_tap_SOURCES += \
 	tests/format/tensor_proto/file_test.c \
 	tests/format/tensor_proto/memory_test.c \
 	tests/format/tensor_proto/tfrecord_test.c \
+	tests/format/tf_read_test.c \
+	tests/format/tf_state_test.c \
+	tests/format/tf_v1_crafted_test.c \
 	tests/format/tf_v1_write_test.c \
+	tests/format/tf_v2_crafted_test.c \
 	tests/format/tf_v2_write_test.c

@@ -17,4 +17,6 @@ libinternal_la_SOURCES += \
 	lib/io/stage.c \
 	lib/io/stage.h
 
-tests_unit_tap_SOURCES += tests/io/sink_test.c
+tests_unit_tap_SOURCES += \
+	tests/io/sink_test.c \
+	tests/io/source_test.c

@@ -19,3 +19,8 @@ libinternal_la_SOURCES += \
 	lib/read/verify_piece.h \
 	lib/read/wanted.c \
 	lib/read/wanted.h
+
+tests_unit_tap_SOURCES += \
+	tests/read/locate_test.c \
+	tests/read/request_test.c \
+	tests/read/verify_test.c

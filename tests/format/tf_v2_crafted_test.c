@@ -1,0 +1,93 @@
+#include "support/crafted_table.h"
+#include "support/reading.h"
+
+#define HEADER LITERAL(""), LITERAL("\x08\x01")
+#define FLOAT_PAIR "\x08\x01\x12\x04\x12\x02\x08\x02"
+#define SLICE_OF_ONE "\x3a\x04\x0a\x02\x10\x01"
+#define KEY_OF_ONE LITERAL("\0a\0\1\1\1\x80\x81")
+
+static tsl_status open_crafted(const char *path, tsl_reader **out)
+{
+    save_file(scratch_path("c.data-00000-of-00001"), (float[]){0, 1}, 8);
+    return try_open_noting(path, OPEN_OPTIONS(.checksums = TSL_CHECKSUMS_NEVER), out);
+}
+
+#define REFUSED(status, words, ...) \
+    FAILS(open_crafted(CRAFT_TABLE("c.index", __VA_ARGS__), &(tsl_reader *){0}), status, words)
+
+Test(tf_v2_crafted, a_bad_header_is_refused)
+{
+    REFUSED(TSL_ERR_CORRUPT, "c.index: it has no header", LITERAL("a"), LITERAL(""));
+    REFUSED(TSL_ERR_CORRUPT, "header is malformed", LITERAL(""), LITERAL("\x08\x01\x10\x02"));
+    REFUSED(TSL_ERR_CORRUPT, "malformed BundleHeader", LITERAL(""), LITERAL("\x08"));
+    REFUSED(TSL_ERR_LIMIT, "shards are above", LITERAL(""), LITERAL("\x08\xff\xff\xff\x7f"));
+    REFUSED(TSL_ERR_UNSUPPORTED, "must not read it", LITERAL(""),
+            LITERAL("\x08\x01\x1a\x02\x10\x02"));
+}
+
+Test(tf_v2_crafted, a_bad_entry_is_refused_by_name)
+{
+    REFUSED(TSL_ERR_CORRUPT, "tensor 'a': its shape and dtype need 8 bytes", HEADER, LITERAL("a"),
+            LITERAL(FLOAT_PAIR "\x28\x04"));
+    REFUSED(TSL_ERR_CORRUPT, "in shard 1, but there are 1", HEADER, LITERAL("a"),
+            LITERAL(FLOAT_PAIR "\x18\x01\x28\x08"));
+    REFUSED(TSL_ERR_UNSUPPORTED, "tensor 'a'", HEADER, LITERAL("a"), LITERAL("\x08\x63"));
+    REFUSED(TSL_ERR_CORRUPT, "size is impossible", HEADER, LITERAL("a"),
+            LITERAL("\x08\x07\x12\x04\x12\x02\x08\x7f\x28\x08"));
+    REFUSED(TSL_ERR_LIMIT, "tensor 'a'", HEADER, LITERAL("a"),
+            LITERAL("\x08\x01\x12\x0c\x12\x0a\x08\xff\xff\xff\xff\xff\xff\xff\xff\x7f"));
+    REFUSED(TSL_ERR_CORRUPT, "out of order", HEADER, LITERAL("b"), LITERAL(FLOAT_PAIR "\x28\x08"),
+            LITERAL("a"), LITERAL(""));
+}
+
+Test(tf_v2_crafted, a_name_past_the_limit_is_refused)
+{
+    static char name[TSL_MAX_NAME_BYTES + 1];
+    memset(name, 'n', sizeof name);
+    REFUSED(TSL_ERR_LIMIT, "longer than the limit", HEADER, ((tsl_string){name, sizeof name}),
+            LITERAL(FLOAT_PAIR "\x28\x08"));
+}
+
+Test(tf_v2_crafted, a_slice_that_disagrees_with_its_tensor_is_refused)
+{
+    REFUSED(TSL_ERR_CORRUPT, "slice 0,1 does not fit", HEADER, KEY_OF_ONE,
+            LITERAL(FLOAT_PAIR "\x28\x08"), LITERAL("a"), LITERAL(FLOAT_PAIR SLICE_OF_ONE));
+    REFUSED(TSL_ERR_CORRUPT, "a slice of rank 0", HEADER, LITERAL("a"),
+            LITERAL(FLOAT_PAIR "\x3a\x00"));
+    REFUSED(TSL_ERR_CORRUPT, "twice", HEADER, KEY_OF_ONE,
+            LITERAL("\x08\x01\x12\x04\x12\x02\x08\x01\x28\x04"), LITERAL("a"),
+            LITERAL(FLOAT_PAIR SLICE_OF_ONE SLICE_OF_ONE));
+}
+
+Test(tf_v2_crafted, a_listed_slice_with_no_entry_is_a_gap)
+{
+    tsl_reader *reader;
+    OK(open_crafted(CRAFT_TABLE("c.index", HEADER, LITERAL("a"), LITERAL(FLOAT_PAIR SLICE_OF_ONE)),
+                    &reader));
+    cr_assert_not_null(strstr(notes_heard, "lists the slice 0,1, which is not stored"));
+    FAILS(try_read_index(reader, "a", "0", NULL), TSL_ERR_INCOMPLETE, "0,1");
+    tsl_reader_free(reader);
+}
+
+Test(tf_v2_crafted, a_slice_that_no_tensor_lists_is_noted_and_hidden)
+{
+    tsl_reader *reader;
+    OK(open_crafted(CRAFT_TABLE("c.index", HEADER, KEY_OF_ONE, LITERAL(""), LITERAL("a"),
+                                LITERAL(FLOAT_PAIR "\x28\x08")),
+                    &reader));
+    cr_assert_not_null(strstr(notes_heard, "no tensor lists"));
+    cr_assert_eq(tsl_reader_tensor_count(reader), 1);
+    expect_counting(reader, "a", NULL);
+    tsl_reader_free(reader);
+}
+
+Test(tf_v2_crafted, a_huge_tensor_in_a_small_file_fails_before_it_is_allocated)
+{
+    tsl_reader *reader;
+    OK(open_crafted(CRAFT_TABLE("c.index", HEADER, LITERAL("a"),
+                                LITERAL("\x08\x04\x12\x0a\x12\x08\x08\x80\x80\x80\x80\x80\x80\x01"
+                                        "\x28\x80\x80\x80\x80\x80\x80\x01")),
+                    &reader));
+    FAILS(try_read_index(reader, "a", NULL, NULL), TSL_ERR_CORRUPT, "cut short");
+    tsl_reader_free(reader);
+}
