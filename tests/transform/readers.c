@@ -132,13 +132,6 @@ const tsl_slice *parsed_slice(const char *index)
     return owned(slice, release_slice);
 }
 
-const tsl_tensor *tensor_named(const tsl_reader *reader, const char *name)
-{
-    const tsl_tensor *tensor;
-    OK(tsl_reader_lookup(reader, name, &tensor, &why));
-    return tensor;
-}
-
 const tsl_reader *slice_in_place(const tsl_reader *reader, const char *name, const char *index)
 {
     return MADE(tsl_transform_extract, reader,

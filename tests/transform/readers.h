@@ -4,7 +4,7 @@
 #ifndef TESTS_TRANSFORM_READERS_H
 #define TESTS_TRANSFORM_READERS_H
 
-#include "support/support.h"
+#include "support/reading.h"
 
 /* The result of a transform, called without its last two arguments. */
 #define MADE(transform, ...) \
@@ -36,8 +36,6 @@ const tsl_array *vector_cast(tsl_dtype dtype, const double *values, size_t count
 const tsl_array *sparse_form(const tsl_array *dense, const void *default_value);
 const tsl_array *owned_array(tsl_array *array);
 const tsl_slice *parsed_slice(const char *index);
-
-const tsl_tensor *tensor_named(const tsl_reader *reader, const char *name);
 
 /* One tensor, or a part of it in its place. */
 const tsl_reader *slice_in_place(const tsl_reader *reader, const char *name, const char *index);
