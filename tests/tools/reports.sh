@@ -9,52 +9,107 @@ printf '\0\0\200\277\0\0\100\100\0\0\300\177\0\0\200\177' | dd of=odd.npy bs=1 s
 
 run 0 slice-inspect v1_partitioned --verify
 expect_lines <<'END'
+OK: 6 tensors, 20 slices, 2.5 KiB; every checksum matches
 END
 run 0 slice-inspect odd.npy --verify
 expect_lines <<'END'
+OK: 1 tensor, 1 slice, 24 B
+There are no checksums for 1 slice in this npy checkpoint, so changed values would go unseen.
 END
 run 1 slice-inspect v2_gap --verify --json
 expect_lines <<'END'
+{"format": "tf-v2", "path": "v2_gap", "faults": [
+  {"name": "rows", "extent": "3,3:0,6", "file": null, "status": "TSL_ERR_INCOMPLETE", "message": "tensor 'rows' in v2_gap: it has a gap: no stored slice holds 3,3:0,6"}
+], "ok": false, "slices": 3, "unchecked": 0, "bytes": 184}
 END
 run 1 slice-inspect v2_overlap --verify rows
 expect_lines <<'END'
+overlap  rows[4:6, 0:6] is in two stored slices
+
+FAILED: 1 fault; checked 1 tensor, 2 slices, 288 B
 END
 flip_bit v2_sharded.data-00000-of-00003 0
 rm v2_sharded.data-00002-of-00003
 run 1 slice-inspect v2_sharded --verify
 expect_lines <<'END'
+missing  v2_sharded.data-00002-of-00003 is missing
+missing  tensor 'only2': v2_sharded.data-00002-of-00003 is missing
+damaged  tensor 'rows', slice 0,3:-: v2_sharded.data-00000-of-00003 is damaged: the 72 bytes from byte 0 fail their checksum
+missing  tensor 'rows', slice 6,4:-: v2_sharded.data-00002-of-00003 is missing
+
+FAILED: 4 faults; checked 4 tensors, 6 slices, 288 B
 END
 run 0 slice-inspect v2_sharded --verify only1
 
 run 0 slice-inspect v2_basic --stats
 expect_lines <<'END'
+name    dtype    shape      min  max  mean      std  zeros  nan  inf
+cube    float64  [3, 4, 5]    0   59  29.5  17.3181      1    0    0
+empty   float32  [2, 0, 3]    -    -     -        -      0    0    0
+matrix  float32  [6, 5]       0   29  14.5  8.65544      1    0    0
+scalar  int32    []          42   42    42        0      0    0    0
+vector  int64    [7]          0    6     3        2      1    0    0
+
+5 tensors of numbers, all finite
 END
 run 0 slice-inspect odd.npy --stats
 expect_lines <<'END'
+name  dtype    shape   min  max  mean  std  zeros  nan  inf  first non-finite
+odd   float32  [2, 3]   -1    3   0.5  1.5      2    1    1  [1, 1]
+
+1 tensor of numbers, 1 with NaN or infinity
 END
 run 0 slice-inspect odd.npy --stats --json odd 'odd[0, :2]'
 expect_lines <<'END'
+{"format": "npy", "path": "odd.npy", "tensors": [
+  {"name": "odd", "dtype": "float32", "shape": [2, 3], "count": 6, "min": -1.0, "max": 3.0, "mean": 0.5, "std": 1.5, "zeros": 2, "nan": 1, "inf": 1, "first_non_finite": [1, 1]},
+  {"name": "odd", "dtype": "float32", "shape": [2], "index": "0, :2", "count": 2, "min": 0.0, "max": 0.0, "mean": 0.0, "std": 0.0, "zeros": 2, "nan": 0, "inf": 0, "first_non_finite": null}
+]}
 END
 run 1 slice-inspect v2_sharded --stats --json only1 only2
 expect_lines <<'END'
+{"format": "tf-v2", "path": "v2_sharded", "tensors": [
+  {"name": "only1", "dtype": "int32", "shape": [4], "count": 4, "min": 0, "max": 3, "mean": 1.5, "std": 1.118033988749895, "zeros": 1, "nan": 0, "inf": 0, "first_non_finite": null},
+  {"name": "only2", "dtype": "int32", "shape": [4], "error": "tensor 'only2': v2_sharded.data-00002-of-00003 is missing"}
+]}
 END
 run 1 slice-inspect v2_basic --stats words
 expect_in "$stderr" 'words holds strings'
 
 run 0 slice-inspect odd.npy --histogram=2
 expect_lines <<'END'
+odd  float32  [2, 3]
+from   to  count
+-1.0  1.0      3  ████████████████████████████████████████
+ 1.0  3.0      1  █████████████▍
+ inf           1  █████████████▍
+ nan           1  █████████████▍
 END
 run 0 slice-inspect odd.npy --histogram=2 --json
 expect_lines <<'END'
+{"format": "npy", "path": "odd.npy", "tensors": [
+  {"name": "odd", "dtype": "float32", "shape": [2, 3], "edges": [-1.0, 1.0, 3.0], "counts": [3, 1], "nan": 1, "inf": 1}
+]}
 END
 run 0 slice-inspect v2_basic 'vector[[1, 3, 3]]' --histogram
 expect_lines <<'END'
+vector[[1, 3, 3]]  int64  [3]
+value  count
+    1      1  ████████████████████
+    2      0
+    3      2  ████████████████████████████████████████
 END
 run 0 slice-inspect v2_sparse --histogram=4 --json
 expect_in "$stdout" '"counts": [16, 1, 1, 2]'
 
 run 0 slice-inspect odd.npy --heatmap=map.png
 expect_lines <<'END'
+odd  float32  [2, 3]  drawn in map.png
+  blue   down to -1
+  white  0
+  red    up to 3
+  green  nan
+  black  inf
 END
 run 0 head -c 24 map.png
 expect_bytes '89504e470d0a1a0a 0000000d49484452 000001fe 00000154'

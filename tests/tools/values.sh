@@ -7,18 +7,52 @@ chmod -R u+w .
 
 run 0 slice-inspect v2_basic 'cube[:2, :2, :3]' empty words
 expect_lines <<'END'
+cube[:2, :2, :3]  float64  [2, 2, 3]
+[[[ 0.  1.  2.]
+  [ 5.  6.  7.]]
+
+ [[20. 21. 22.]
+  [25. 26. 27.]]]
+
+empty  float32  [2, 0, 3]
+[]
+
+words  string  [2, 3]
+[["s0" "s1x" "s2xx"]
+ ["s3xxx" "s4" "s5x"]]
 END
 run 0 slice-inspect v2_dtypes 'bool[0]' 'int4[0]' 'float16[0]' 'float32[0]' 'complex64[0, :2]'
 expect_lines <<'END'
+bool[0]  bool  [4]
+[ True False  True False]
+
+int4[0]  int4  [4]
+[-5  0  5 -6]
+
+float16[0]  float16  [4]
+[ 1.263e-01  5.187e+04 -4.621e+00  4.218e-04]
+
+float32[0]  float32  [4]
+[ 2.7673341e+35  5.7628274e-30 -3.4334586e-18  2.1744506e-06]
+
+complex64[0, :2]  complex64  [2]
+[ 2.7673341e+35+5.7628274e-30j -3.4334586e-18+2.1744506e-06j]
 END
 run 0 slice-inspect v2_strings 'awkward[:4]'
 expect_lines <<'END'
+["" "a\x00b" "\xff\xfe" "é"]
 END
 run 0 slice-inspect v2_strings 'awkward[:4]' --json
 expect_lines <<'END'
+{"name": "awkward", "dtype": "string", "shape": [4], "values": ["", "a\u0000b", {"base64": "//4="}, "é"]}
 END
 run 0 slice-inspect v2_dtypes 'bool[0, :2]' 'uint64[0, 0]' 'complex64[0, :1]' --json
 expect_lines <<'END'
+{"format": "tf-v2", "path": "v2_dtypes", "tensors": [
+  {"name": "bool", "dtype": "bool", "shape": [2], "values": [true, false]},
+  {"name": "uint64", "dtype": "uint64", "shape": [], "values": [1074606175335821323]},
+  {"name": "complex64", "dtype": "complex64", "shape": [1], "values": [[2.7673341e+35, 5.7628274e-30]]}
+]}
 END
 save_zeros odd.npy 1 4
 printf '\0\0\300\177\0\0\200\177\0\0\200\377\0\0\0\200' | dd of=odd.npy bs=1 seek=128 2>/dev/null
@@ -37,6 +71,13 @@ expect_bytes '0000000000000000 0300000000000000 610062'
 save_zeros vast.npy 16000 1000000
 run 0 slice-inspect vast.npy 'vast[1:, ::-2]'
 expect_lines <<'END'
+[[0. 0. 0. ... 0. 0. 0.]
+ [0. 0. 0. ... 0. 0. 0.]
+ [0. 0. 0. ... 0. 0. 0.]
+ ...
+ [0. 0. 0. ... 0. 0. 0.]
+ [0. 0. 0. ... 0. 0. 0.]
+ [0. 0. 0. ... 0. 0. 0.]]
 END
 expect_in "$stderr" '[15999, 500000]' --all
 run 0 slice-inspect vast.npy 'vast[0, :1001]' --all
@@ -44,9 +85,15 @@ run 0 slice-inspect vast.npy 'vast[0, :1001]' --all
 
 run 0 slice-inspect v2_sparse x
 expect_lines <<'END'
+x  float32  [4, 5]  sparse, 4 entries, default 0.0
+[0, 1]  1.
+[1, 0]  2.
+[1, 4]  3.
+[3, 2]  4.
 END
 run 0 slice-inspect v2_sparse 'x[1:]' --json
 expect_lines <<'END'
+{"name": "x", "dtype": "float32", "shape": [3, 5], "values": [2.0, 3.0, 4.0], "indices": [[0, 0], [0, 4], [2, 2]], "default": 0.0}
 END
 run 0 slice-inspect v2_sparse 'x[1]' --dense
 expect_stdout '[2. 0. 0. 0. 3.]'
@@ -85,4 +132,8 @@ run 1 slice-inspect v2_gap rows
 expect_empty "$stdout"
 run 1 slice-inspect v2_gap intact rows --json
 expect_lines <<'END'
+{"format": "tf-v2", "path": "v2_gap", "tensors": [
+  {"name": "intact", "dtype": "float32", "shape": [4], "values": [0.0, 1.0, 2.0, 3.0]},
+  {"name": "rows", "dtype": "float32", "shape": [10, 6], "error": "tensor 'rows' in v2_gap: it has a gap: no stored slice holds 3,3:0,6"}
+], "error": "tensor 'rows' in v2_gap: it has a gap: no stored slice holds 3,3:0,6"}
 END

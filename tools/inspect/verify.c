@@ -139,7 +139,7 @@ static void print_verdict(verification *check, const inspect_job *job)
         terminal_print(STYLE_BAD, "FAILED");
         text_add(line, ": ");
         add_quantity(line, check->faults, "fault");
-        text_add(line, " in ");
+        text_add(line, "; checked ");
     }
     add_quantity(line, job->picks.count, "tensor");
     text_add(line, ", ");
