@@ -53,7 +53,7 @@ expect_in train/checkpoint 'model_checkpoint_path: "ckpt"'
 # Neither damage nor a missing shard is passed over unasked.
 flip_bit train/ckpt.data-00001-of-00004 9
 run 1 slice-convert train -o empty/x
-expect_in "$stderr" zeros ckpt.data-00001-of-00004
+expect_in "$stderr" zeros ckpt.data-00001-of-00004 --salvage
 run 0 slice-convert train --checksums=never -o trusted
 expect_in "$stderr" unchecked
 cp "$tf"/v1_sharded-0000[02]-of-00003 "$tf"/v2_sharded.index "$tf"/v2_sharded.data-0000[02]* .

@@ -106,7 +106,6 @@ void cli_output_prepare(cli_output *output, cli_arguments *arguments)
     output->options.struct_size = sizeof output->options;
     output->options.on_note = cli_on_note;
     output->options.on_progress = cli_on_progress;
-    output->is_unchecked = arguments->open.checksums == TSL_CHECKSUMS_NEVER;
     arguments->open.allow_missing_files = output->allow_gaps;
 }
 
@@ -126,6 +125,10 @@ static void conclude(const cli_output *output, tsl_status status, const tsl_erro
 {
     if (status == TSL_ERR_ARGUMENT)
         cli_fail_usage("%s", err->message);
+    if (status == TSL_ERR_NOT_FOUND && !output->allow_gaps)
+        cli_fail("%s; --allow-gaps goes on without it", err->message);
+    if (status == TSL_ERR_CORRUPT)
+        cli_fail("%s; slice-convert --salvage keeps what is intact", err->message);
     cli_require(status, err);
     if (output->options.on_plan) {
         cli_note("dry run: nothing was written");
@@ -142,9 +145,6 @@ void cli_output_save(const cli_output *output, const tsl_reader *reader)
     tsl_error err;
     cli_defer_signals();
     tsl_status status = tsl_save(reader, output->path, &output->options, &err);
-    if (status == TSL_SUCCESS && output->is_unchecked)
-        cli_note("--checksums=never: values are copied unchecked, so any damage in them will look "
-                 "sound in the output");
     conclude(output, status, &err, output->options.skip_unsupported ? NULL : reader);
 }
 

@@ -10,7 +10,6 @@ typedef struct cli_output {
     const char *path;
     tsl_write_options options;
     bool allow_gaps;
-    bool is_unchecked;
 } cli_output;
 
 extern const cli_option cli_output_options[];

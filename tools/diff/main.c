@@ -50,9 +50,9 @@ static const cli_program program = {
     .operands = "A B [SELECTOR]...",
     .summary = "Compare the names, dtypes, shapes and values of two checkpoints of any formats.\n"
                "The exit status is 0 if they are the same, 1 if they differ, and 2 for trouble.\n",
-    .examples = "slice-diff ckpt-1 ckpt-2\n"
-                "slice-diff model.ckpt half.safetensors --ignore-dtype --rtol=1e-3\n"
-                "slice-diff old new --rename='^model/=net/' 'net/encoder/*'\n",
+    .examples = "  slice-diff ckpt-1 ckpt-2\n"
+                "  slice-diff model.ckpt half.safetensors --ignore-dtype --rtol=1e-3\n"
+                "  slice-diff old new --rename='^model/=net/' 'net/encoder/*'\n",
     .options = {options},
     .on_option = take_option,
     .paths_before_selectors = 2,

@@ -32,9 +32,9 @@ static const cli_program program = {
     .operands = "PATH SELECTOR... -o OUT",
     .summary = "Write tensors of a checkpoint, or slices of them, to a new file.\n"
                "A SELECTOR is NAME, NAME[INDEX] with an index as in NumPy, or a glob.\n",
-    .examples = "slice-extract model.ckpt 'embedding[0:1000]' -o rows.npy\n"
-                "slice-extract model.ckpt 'encoder/*' -o encoder.safetensors\n"
-                "slice-extract model.ckpt 'kernel[:, 0:512]' --keep-position -o left\n",
+    .examples = "  slice-extract model.ckpt 'embedding[0:1000]' -o rows.npy\n"
+                "  slice-extract model.ckpt 'encoder/*' -o encoder.safetensors\n"
+                "  slice-extract model.ckpt 'kernel[:, 0:512]' --keep-position -o left\n",
     .options = {options, cli_output_options},
     .on_option = take_option,
     .paths_before_selectors = 1,

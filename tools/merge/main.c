@@ -64,11 +64,11 @@ static const cli_program program = {
     .name = "slice-merge",
     .operands = "PATH... -o OUT",
     .summary = "Join checkpoints of any formats, and the slices in them, into one.\n",
-    .examples = "slice-merge left right -o whole\n"
-                "slice-merge model.ckpt new-rows --on-conflict=last -o patched\n"
-                "slice-merge rank-*.safetensors --concat='*/kernel=1' -o model.safetensors\n"
-                "slice-merge ckpt-8 ckpt-9 ckpt-10 --mean -o average\n"
-                "slice-merge --link out.part-*.index -o out\n",
+    .examples = "  slice-merge left right -o whole\n"
+                "  slice-merge model.ckpt new-rows --on-conflict=last -o patched\n"
+                "  slice-merge rank-*.safetensors --concat='*/kernel=1' -o model.safetensors\n"
+                "  slice-merge ckpt-8 ckpt-9 ckpt-10 --mean -o average\n"
+                "  slice-merge --link out.part-*.index -o out\n",
     .options = {options, cli_output_options},
     .on_option = take_option,
 };
@@ -111,7 +111,7 @@ int main(int argc, char **argv)
     check_usage(&wanted);
 
     size_t count = arguments.path_count;
-    arguments.open.max_open_files = count < OPEN_FILES ? (int)(OPEN_FILES / count) : 1;
+    arguments.open.max_open_files = count <= OPEN_FILES ? (int)(OPEN_FILES / count) : -1;
     tsl_reader **sources = cli_allocate(count, sizeof(tsl_reader *));
     for (size_t i = 0; i < count; i++)
         sources[i] = cli_open(&arguments, arguments.paths[i]);
