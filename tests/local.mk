@@ -20,8 +20,12 @@ check-local:
 endif
 
 tests_unit_tap_SOURCES = \
+	tests/support/arrays.c \
+	tests/support/arrays.h \
 	tests/support/crafted_table.c \
 	tests/support/crafted_table.h \
+	tests/support/model.c \
+	tests/support/model.h \
 	tests/support/reading.c \
 	tests/support/reading.h \
 	tests/support/support.c \

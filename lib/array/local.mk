@@ -23,3 +23,13 @@ libinternal_la_SOURCES += \
 	lib/array/value.c \
 	lib/array/value.h \
 	lib/array/view.c
+
+tests_unit_tap_SOURCES += \
+	tests/array/cast_test.c \
+	tests/array/copy_test.c \
+	tests/array/dense_test.c \
+	tests/array/span_test.c \
+	tests/array/sparse_search_test.c \
+	tests/array/sparse_test.c \
+	tests/array/text_test.c \
+	tests/array/view_test.c

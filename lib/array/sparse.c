@@ -89,6 +89,14 @@ static tsl_status sift_entries(const tsl_array *sparse, tsli_entries *entries, t
     return status;
 }
 
+/* Every old default becomes an entry. Making room first fails at once if they are too many. */
+static tsl_status sift_defaults_too(const tsl_array *sparse, const void *left_out,
+                                    tsli_entries *entries, tsl_error *err)
+{
+    tsl_status status = tsli_entries_reserve(entries, (uint64_t)tsl_array_size(sparse), err);
+    return status == TSL_SUCCESS ? sift_elements(sparse, left_out, entries, err) : status;
+}
+
 tsl_status tsl_sparse_from_dense(const tsl_array *dense, const void *default_value, tsl_array **out,
                                  tsl_error *err)
 {
@@ -101,14 +109,12 @@ tsl_status tsl_sparse_from_dense(const tsl_array *dense, const void *default_val
     tsli_entries entries = {.dtype = dense->dtype, .rank = dense->rank, .shape = dense->shape};
 
     tsl_status status;
-    if (tsl_array_is_sparse(dense) &&
-        tsli_value_identical(dense->dtype, tsl_sparse_default(dense), left_out)) {
+    if (!tsl_array_is_sparse(dense))
+        status = sift_elements(dense, left_out, &entries, err);
+    else if (tsli_value_identical(dense->dtype, tsl_sparse_default(dense), left_out))
         status = sift_entries(dense, &entries, err);
-    } else {
-        status = tsli_shape_measure(dense->rank, dense->shape, tsli_handle_width(dense), NULL, err);
-        if (status == TSL_SUCCESS)
-            status = sift_elements(dense, left_out, &entries, err);
-    }
+    else
+        status = sift_defaults_too(dense, left_out, &entries, err);
     if (status == TSL_SUCCESS)
         status = tsli_entries_finish(&entries, left_out, out, err);
     tsli_entries_clear(&entries);

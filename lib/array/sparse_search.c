@@ -86,26 +86,6 @@ static tsl_status start_search(const tsl_array *view, search *s, tsl_error *err)
     return status;
 }
 
-static int64_t positions_below(const tsli_axis *positions, int64_t limit)
-{
-    if (!positions->table) {
-        if (limit <= positions->start)
-            return 0;
-        if (positions->step == 0)
-            return positions->count;
-        return TSLI_MIN((limit - positions->start - 1) / positions->step + 1, positions->count);
-    }
-    int64_t low = 0;
-    for (int64_t high = positions->count; low < high;) {
-        int64_t middle = low + (high - low) / 2;
-        if (positions->table[middle] < limit)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* The first entry after `low` and before `end` whose coordinate is at least `least`, or `end`. */
 static int64_t skip_entries(const search *s, int axis, int64_t low, int64_t end, int64_t least)
 {
@@ -130,13 +110,13 @@ static tsl_status search_axis(search *s, int axis, int64_t entry, int64_t end, t
     tsl_status status = TSL_SUCCESS;
     while (status == TSL_SUCCESS && entry < end) {
         int64_t coordinate = s->indices[entry * s->rank + axis];
-        int64_t first = positions_below(&want->positions, coordinate);
+        int64_t first = tsli_axis_count_below(&want->positions, coordinate);
         if (first == want->positions.count)
             break;
         int64_t position = tsli_axis_at(&want->positions, first);
         int64_t next = skip_entries(s, axis, entry, end, TSLI_MAX(position, coordinate + 1));
         if (position == coordinate) {
-            int64_t count = positions_below(&want->positions, coordinate + 1) - first;
+            int64_t count = tsli_axis_count_below(&want->positions, coordinate + 1) - first;
             s->matches[axis] = tsli_axis_part(&want->items, first, count);
             status = search_axis(s, axis + 1, entry, next, err);
         }

@@ -19,6 +19,8 @@ tsl_status tsli_buffer_resize(tsli_buffer *buffer, uint64_t size, tsl_error *err
 tsl_status tsli_buffer_append(tsli_buffer *buffer, const void *data, size_t size, tsl_error *err)
 {
     size_t end = buffer->size;
+    if (size > PTRDIFF_MAX)
+        return tsli_no_memory(err);
     tsl_status status = tsli_buffer_resize(buffer, (uint64_t)end + size, err);
     if (status == TSL_SUCCESS)
         tsli_copy_bytes(buffer->data + end, data, size);

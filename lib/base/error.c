@@ -28,18 +28,8 @@ const char *tsl_status_name(tsl_status status)
 /* A message that is too long loses its middle, since the cause stands at its end. */
 static void store_message(tsl_error *err, tsl_status status, const char *text)
 {
-    const size_t half = (sizeof err->message - sizeof "...") / 2;
-    tsl_string whole = tsli_string_of(text);
-
     err->status = status;
-    if (tsli_escape(whole, err->message, sizeof err->message) < sizeof err->message)
-        return;
-    tsli_escape(whole, err->message, half);
-    size_t used = strlen(err->message);
-    used += (size_t)snprintf(err->message + used, sizeof err->message - used, "...");
-    size_t tail = TSLI_MIN(whole.size, half / 2);
-    tsli_escape((tsl_string){text + whole.size - tail, tail}, err->message + used,
-                sizeof err->message - used);
+    tsli_escape_ends(tsli_string_of(text), err->message, sizeof err->message);
 }
 
 enum { DRAFT_BYTES = 12288 }; /* Two full paths, and the words around them. */
@@ -81,17 +71,9 @@ void tsli_error_set_errno(tsl_error *err, tsl_status status, int code, const cha
 tsli_phrase tsli_quote(tsl_string name)
 {
     tsli_phrase phrase;
-    char whole[sizeof phrase.text - 2];
-    if (tsli_escape(name, whole, sizeof whole) < sizeof whole) {
-        snprintf(phrase.text, sizeof phrase.text, "'%s'", whole);
-        return phrase;
-    }
-    enum { END_BYTES = 60 };
-    char head[4 * END_BYTES + 1];
-    char tail[4 * END_BYTES + 1];
-    tsli_escape(name, head, sizeof head);
-    tsli_escape((tsl_string){name.data + name.size - END_BYTES, END_BYTES}, tail, sizeof tail);
-    snprintf(phrase.text, sizeof phrase.text, "'%s...%s'", head, tail);
+    char shown[sizeof phrase.text - 2];
+    tsli_escape_ends(name, shown, sizeof shown);
+    snprintf(phrase.text, sizeof phrase.text, "'%s'", shown);
     return phrase;
 }
 

@@ -21,3 +21,14 @@ libinternal_la_SOURCES += \
 	lib/base/random.h \
 	lib/base/text.c \
 	lib/base/text.h
+
+tests_unit_tap_SOURCES += \
+	tests/base/arena_test.c \
+	tests/base/checked_test.c \
+	tests/base/dtype_test.c \
+	tests/base/error_test.c \
+	tests/base/listener_test.c \
+	tests/base/memory_test.c \
+	tests/base/options_test.c \
+	tests/base/parallel_test.c \
+	tests/base/text_test.c

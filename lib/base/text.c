@@ -114,28 +114,62 @@ size_t tsli_escape(tsl_string text, char *out, size_t capacity)
     return needed;
 }
 
+/* The character that starts a text that is not empty, or else its first byte. */
+static tsl_string first_character(tsl_string text)
+{
+    size_t length = tsli_utf8_length(text);
+    return (tsl_string){text.data, TSLI_MAX(length, 1)};
+}
+
+void tsli_escape_ends(tsl_string text, char *out, size_t capacity)
+{
+    size_t needed = tsli_escape(text, out, capacity);
+    if (needed < capacity)
+        return;
+    tsli_escape(text, out, capacity / 2);
+    char *tail = stpcpy(out + strlen(out), "...");
+    size_t room = capacity - (size_t)(tail - out);
+    while (needed >= room) {
+        tsl_string dropped = first_character(text);
+        needed -= tsli_escape(dropped, NULL, 0);
+        text = after(text, dropped.size);
+    }
+    tsli_escape(text, tail, room);
+}
+
+/* `set` is what stands between brackets. UTF-8 sorts by its bytes as by its code points. */
+static bool set_holds(tsl_string set, tsl_string character)
+{
+    while (set.size > 0) {
+        tsl_string first = first_character(set);
+        tsl_string last = first;
+        set = after(set, first.size);
+        if (set.size > 1 && set.data[0] == '-') {
+            last = first_character(after(set, 1));
+            set = after(set, 1 + last.size);
+        }
+        if (tsli_string_compare(first, character) <= 0 && tsli_string_compare(character, last) <= 0)
+            return true;
+    }
+    return false;
+}
+
 /* Matches the start of `text` against one item. Returns the rest of the pattern, or NULL. */
 static const char *match_item(const char *pattern, tsl_string text, size_t *taken)
 {
-    uint8_t byte = (uint8_t)text.data[0];
-    *taken = 1;
-    if (*pattern == '?') {
-        *taken = TSLI_MAX(tsli_utf8_length(text), 1);
-        return pattern + 1;
-    }
     bool negated = *pattern == '[' && (pattern[1] == '!' || pattern[1] == '^');
-    const char *member = pattern + 1 + negated;
-    const char *close = *pattern == '[' && *member ? strchr(member + 1, ']') : NULL;
-    if (!close)
-        return *pattern && (uint8_t)*pattern == byte ? pattern + 1 : NULL;
-
-    bool listed = false;
-    while (member < close) {
-        const char *last = member[1] == '-' && member + 2 < close ? member + 2 : member;
-        listed |= (uint8_t)*member <= byte && byte <= (uint8_t)*last;
-        member = last + 1;
+    const char *set = pattern + 1 + negated;
+    const char *close = *pattern == '[' && *set ? strchr(set + 1, ']') : NULL;
+    if (!close && *pattern != '?') {
+        *taken = 1;
+        return *pattern && *pattern == text.data[0] ? pattern + 1 : NULL;
     }
-    return listed != negated ? close + 1 : NULL;
+    tsl_string character = first_character(text);
+    *taken = character.size;
+    if (!close)
+        return pattern + 1;
+    return set_holds((tsl_string){set, (size_t)(close - set)}, character) != negated ? close + 1
+                                                                                     : NULL;
 }
 
 bool tsli_glob_matches(const char *pattern, tsl_string text)
@@ -155,7 +189,7 @@ bool tsli_glob_matches(const char *pattern, tsl_string text)
             text = after(text, taken);
         } else if (after_star) {
             pattern = after_star;
-            text = retry = after(retry, 1);
+            text = retry = after(retry, first_character(retry).size);
         } else {
             return false;
         }

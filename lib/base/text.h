@@ -31,6 +31,9 @@ size_t tsli_utf8_encode(uint32_t code_point, char out[4]);
  */
 size_t tsli_escape(tsl_string text, char *out, size_t capacity);
 
+/* The same, but text that does not fit loses its middle to "...". `capacity` is at least 8. */
+void tsli_escape_ends(tsl_string text, char *out, size_t capacity);
+
 /* `*` (which also matches `/`), `?` and `[a-z]` or `[!a-z]`. Unlike fnmatch, it reads past a NUL.
  */
 bool tsli_glob_matches(const char *pattern, tsl_string text);

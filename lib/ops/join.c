@@ -1,4 +1,5 @@
 #include <tensorslice/ops.h>
+#include <tensorslice/sparse.h>
 
 #include "array/array.h"
 #include "base/bytes.h"
@@ -110,9 +111,7 @@ static tsl_status check(const tsl_array *strings, const tsl_join_options *option
     if (tsl_array_dtype(strings) != TSL_DTYPE_STRING)
         return tsli_fail(err, TSL_ERR_UNSUPPORTED, "only strings can be joined, not %s",
                          tsl_dtype_name(tsl_array_dtype(strings)));
-    /* A sparse array is joined as its dense form, which may be too large to visit. */
-    return tsli_shape_measure(tsl_array_rank(strings), tsl_array_shape(strings), sizeof(tsl_string),
-                              NULL, err);
+    return TSL_SUCCESS;
 }
 
 tsl_status tsl_reduce_join(const tsl_array *strings, const tsl_join_options *options,
@@ -131,12 +130,19 @@ tsl_status tsl_reduce_join(const tsl_array *strings, const tsl_join_options *opt
 
     join job = {.strings = strings, .separator = ours.separator};
     tsl_array *result = NULL;
+    tsl_array *dense = NULL;
     status = plan(&job, &ours, err);
+    /* Every default is joined too, so a dense form that is too large is best refused at once. */
+    if (status == TSL_SUCCESS && tsl_array_is_sparse(strings)) {
+        status = tsl_array_to_dense(strings, &dense, err);
+        job.strings = dense;
+    }
     if (status == TSL_SUCCESS)
         status =
             tsli_array_new_unset(TSL_DTYPE_STRING, job.result_rank, job.result_shape, &result, err);
     if (status == TSL_SUCCESS)
         status = fill(&job, result, err);
+    tsl_array_free(dense);
     if (status == TSL_SUCCESS)
         *out = result;
     else

@@ -13,5 +13,7 @@ libinternal_la_SOURCES += \
 
 tests_unit_tap_SOURCES += \
 	tests/ops/comparison_test.c \
+	tests/ops/edit_distance_test.c \
+	tests/ops/join_test.c \
 	tests/ops/statistics_test.c \
 	tests/ops/widen_test.c

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "slice/boxes.h"
 
+#define SPACES " \t\r\n"
+
 void tsl_extent_set_length(tsl_extent *extent, int64_t length)
 {
     extent->length = length;
@@ -47,7 +49,7 @@ tsl_status tsl_extent_part(int64_t length, int64_t index, int64_t count, tsl_ext
 
 static const char *skip_spaces(const char *at)
 {
-    return at + strspn(at, " \t");
+    return at + strspn(at, SPACES);
 }
 
 /* Takes a number that is not negative, and the spaces around it. */
@@ -83,7 +85,7 @@ tsl_status tsl_box_parse(const char *text, int *rank, tsl_extent *box, tsl_error
     tsl_extent parsed[TSL_MAX_RANK];
     int count = 0;
     /* TensorFlow skips empty items, as in "1,,2::3,4:". */
-    for (const char *at = text + strspn(text, ": \t"); *at; at += strspn(at, ": \t")) {
+    for (const char *at = text + strspn(text, ":" SPACES); *at; at += strspn(at, ":" SPACES)) {
         if (count == TSL_MAX_RANK)
             return tsli_fail(err, TSL_ERR_LIMIT, "an extent has more than %d axes", TSL_MAX_RANK);
         at += strspn(at, ",");

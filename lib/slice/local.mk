@@ -20,3 +20,11 @@ libinternal_la_SOURCES += \
 	lib/slice/sort.c \
 	lib/slice/window.c \
 	lib/slice/window.h
+
+tests_unit_tap_SOURCES += \
+	tests/slice/boxes_test.c \
+	tests/slice/copy_test.c \
+	tests/slice/extent_test.c \
+	tests/slice/parse_test.c \
+	tests/slice/slice_test.c \
+	tests/slice/window_test.c

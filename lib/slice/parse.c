@@ -12,19 +12,27 @@ typedef struct parser {
     tsl_error *err;
 } parser;
 
-static void skip_spaces(parser *p)
+static bool take_exactly(parser *p, const char *token)
 {
-    p->at += strspn(p->at, " \t\r\n");
-}
-
-static bool take(parser *p, const char *token)
-{
-    skip_spaces(p);
     size_t length = strlen(token);
     if (strncmp(p->at, token, length) != 0)
         return false;
     p->at += length;
     return true;
+}
+
+/* Pasted text brings no-break spaces, and a saved file a byte order mark. */
+static void skip_spaces(parser *p)
+{
+    do
+        p->at += strspn(p->at, " \t\r\n");
+    while (take_exactly(p, "\u00a0") || take_exactly(p, "\ufeff"));
+}
+
+static bool take(parser *p, const char *token)
+{
+    skip_spaces(p);
+    return take_exactly(p, token);
 }
 
 static tsl_status expected(parser *p, const char *what)
@@ -44,7 +52,7 @@ static bool is_digit(char c)
 static bool take_integer(parser *p, int64_t *out)
 {
     const char *start = p->at;
-    bool negative = take(p, "-");
+    bool negative = take(p, "-") || take(p, "\u2212"); /* The typeset minus sign. */
     if (!negative)
         take(p, "+");
     skip_spaces(p);

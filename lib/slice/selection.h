@@ -32,7 +32,7 @@ static inline tsli_axis tsli_axis_part(const tsli_axis *axis, int64_t first, int
     return (tsli_axis){count, count > 0 ? tsli_axis_at(axis, first) : 0, axis->step, NULL};
 }
 
-/* For ascending axes: how many items lie before `position`. */
+/* For axes that never descend: how many items lie before `position`. */
 int64_t tsli_axis_count_below(const tsli_axis *axis, int64_t position);
 
 /* The positions that `inner` picks from the items of `outer`. A new table goes in `tables`. */

@@ -60,9 +60,10 @@ Test(cast, every_small_float_round_trips_and_a_tie_goes_to_the_even_code)
             double next = tsli_minifloat_decode(format, code + 1), tie = (value + next) / 2;
             wrong += !isnan(value) && tsli_minifloat_encode(format, value, &overflows) != code;
             if (value > 0 && next > value && isfinite(next) && format->fraction_bits > 0)
-                wrong += tsli_minifloat_encode(format, tie, &overflows) != code + code % 2 ||
-                         tsli_minifloat_encode(format, nextafter(tie, 0), &overflows) != code ||
-                         tsli_minifloat_encode(format, nextafter(tie, next), &overflows) != code + 1;
+                wrong +=
+                    tsli_minifloat_encode(format, tie, &overflows) != code + code % 2 ||
+                    tsli_minifloat_encode(format, nextafter(tie, 0), &overflows) != code ||
+                    tsli_minifloat_encode(format, nextafter(tie, next), &overflows) != code + 1;
         }
         cr_assert(wrong == 0 && overflows == 0, "%s", tsl_dtype_name(dtype));
     }

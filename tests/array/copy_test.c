@@ -15,12 +15,10 @@ Test(array_copy, sets_a_sub_array_of_the_same_shape_and_dtype)
 
 Test(array_copy, overlapping_sides_act_as_if_the_source_were_read_first)
 {
-    const char *cases[][3] = {{":", "::-1", "[5] [4, 3, 2, 1, 0]"},
-                              {"1:", ":-1", "[5] [0, 0, 1, 2, 3]"},
-                              {"2::-1", "2:", "[5] [4, 3, 2, 3, 4]"},
-                              {"[4, 0]", "[0, 4]", "[5] [4, 1, 2, 3, 0]"},
-                              {"[1, 1]", "3:", "[5] [0, 4, 2, 3, 4]"},
-                              {"2:2", "3:3", "[5] [0, 1, 2, 3, 4]"}};
+    const char *cases[][3] = {
+        {":", "::-1", "[5] [4, 3, 2, 1, 0]"},    {"1:", ":-1", "[5] [0, 0, 1, 2, 3]"},
+        {"2::-1", "2:", "[5] [4, 3, 2, 3, 4]"},  {"[4, 0]", "[0, 4]", "[5] [4, 1, 2, 3, 0]"},
+        {"[1, 1]", "3:", "[5] [0, 4, 2, 3, 4]"}, {"2:2", "3:3", "[5] [0, 1, 2, 3, 4]"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         tsl_array *array = counting_array(SHAPED(5));
         OK(tsl_array_copy(array_view_of(array, cases[i][0]), array_view_of(array, cases[i][1]),

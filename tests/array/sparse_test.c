@@ -87,7 +87,8 @@ Test(sparse, stored_defaults_are_dropped_without_visiting_the_dense_form)
         sparse_array_of(SHAPED(1000000000, 1000000000), INT64S(1, 1, 2, 2), INT32S(0, 7), NULL);
     OK(tsl_sparse_from_dense(huge, NULL, &out, &why));
     expect_entries(free_later(out), "[1, 2] [2, 2]", "[1] [7]");
-    FAILS(tsl_sparse_from_dense(huge, &(int32_t){7}, &out, &why), TSL_ERR_LIMIT, "too many entries");
+    FAILS(tsl_sparse_from_dense(huge, &(int32_t){7}, &out, &why), TSL_ERR_LIMIT,
+          "too many entries");
 }
 
 Test(sparse, elements_cannot_be_written)

@@ -93,11 +93,13 @@ Test(view, a_reshape_keeps_the_order_or_is_refused)
         }
         m.shape[m.rank++] = rest;
         tsl_status status = tsl_array_reshape(array, m.rank, m.shape, &reshaped, &why);
-        cr_assert(status == TSL_SUCCESS || (status == TSL_ERR_UNSUPPORTED && !tsl_array_data(array)));
+        cr_assert(status == TSL_SUCCESS ||
+                  (status == TSL_ERR_UNSUPPORTED && !tsl_array_data(array)));
         strided_successes += reshaped && !tsl_array_data(array);
         tsl_array_free(array);
         if (reshaped)
-            expect_modelled(reshaped, &m, (tsl_span){TSL_DTYPE_INT64, whole.origins, MODEL_MAX_SIZE});
+            expect_modelled(reshaped, &m,
+                            (tsl_span){TSL_DTYPE_INT64, whole.origins, MODEL_MAX_SIZE});
         tsl_array_free(reshaped);
     }
     cr_assert_gt(strided_successes, 100);

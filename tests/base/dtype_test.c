@@ -27,8 +27,10 @@ Test(dtype, tidying_gives_each_value_one_spelling)
     const struct {
         tsl_dtype dtype;
         int8_t want[4];
-    } cases[] = {{TSL_DTYPE_BOOL, {0, 1, 1, 1}},    {TSL_DTYPE_INT4, {0, 7, -8, -1}},
-                 {TSL_DTYPE_UINT4, {0, 7, 8, 15}},  {TSL_DTYPE_INT2, {0, -1, 0, -1}},
+    } cases[] = {{TSL_DTYPE_BOOL, {0, 1, 1, 1}},
+                 {TSL_DTYPE_INT4, {0, 7, -8, -1}},
+                 {TSL_DTYPE_UINT4, {0, 7, 8, 15}},
+                 {TSL_DTYPE_INT2, {0, -1, 0, -1}},
                  {TSL_DTYPE_INT8, {0, 0x17, 8, -1}}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int8_t values[] = {0, 0x17, 8, -1};
@@ -42,8 +44,10 @@ Test(dtype, swapping_reverses_each_half_of_a_complex_number)
     const struct {
         tsl_dtype dtype;
         const char *want;
-    } cases[] = {{TSL_DTYPE_UINT8, "abcdefgh"},   {TSL_DTYPE_FLOAT16, "badcfehg"},
-                 {TSL_DTYPE_INT32, "dcbahgfe"},   {TSL_DTYPE_COMPLEX64, "dcbahgfe"},
+    } cases[] = {{TSL_DTYPE_UINT8, "abcdefgh"},
+                 {TSL_DTYPE_FLOAT16, "badcfehg"},
+                 {TSL_DTYPE_INT32, "dcbahgfe"},
+                 {TSL_DTYPE_COMPLEX64, "dcbahgfe"},
                  {TSL_DTYPE_FLOAT64, "hgfedcba"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char bytes[] = "abcdefgh";

@@ -49,10 +49,14 @@ Test(extent, parts_tile_the_axis_with_the_larger_first)
 
 Test(extent, text_round_trips_and_tolerates_what_tensorflow_does)
 {
-    const char *cases[][2] = {{"-:0,10", "-:0,10"},     {"", ""},
-                              {"0,0", "0,0"},           {"1,,2::3,4:", "1,2:3,4"},
-                              {" +1 , 2 : - ", "1,2:-"}, {"1,2:-\r\n", "1,2:-"},
-                              {"1,2\n", "1,2"},         {"1,9223372036854775806", NULL}};
+    const char *cases[][2] = {{"-:0,10", "-:0,10"},
+                              {"", ""},
+                              {"0,0", "0,0"},
+                              {"1,,2::3,4:", "1,2:3,4"},
+                              {" +1 , 2 : - ", "1,2:-"},
+                              {"1,2:-\r\n", "1,2:-"},
+                              {"1,2\n", "1,2"},
+                              {"1,9223372036854775806", NULL}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         box b;
         parse_into(&b, cases[i][0]);
@@ -62,8 +66,18 @@ Test(extent, text_round_trips_and_tolerates_what_tensorflow_does)
 
 Test(extent, bad_text_leaves_the_outputs_alone)
 {
-    const char *cases[] = {"1",    "1,",  "-1,2", "1,-1", "1,2,3", "a,b", "1 2", "--", "1,2:x",
-                           "1.5,2", "2,9223372036854775806", "0,9223372036854775808"};
+    const char *cases[] = {"1",
+                           "1,",
+                           "-1,2",
+                           "1,-1",
+                           "1,2,3",
+                           "a,b",
+                           "1 2",
+                           "--",
+                           "1,2:x",
+                           "1.5,2",
+                           "2,9223372036854775806",
+                           "0,9223372036854775808"};
     box b = {1, {{7, 8, true}}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         FAILS(tsl_box_parse(cases[i], &b.rank, b.axes, &why), TSL_ERR_SYNTAX, cases[i]);

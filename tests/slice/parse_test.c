@@ -33,7 +33,8 @@ Test(index_text, selects_what_numpy_does)
 Test(index_text, may_be_typed_or_pasted_loosely)
 {
     const char *cases[] = {" 1 : 3 ,\t[ 0 , 2 , ] , None ,\r\n", "+1:0_3,[0,- 1],np.newaxis",
-                           "1:3, …, ::2, tf.newaxis", "\xef\xbb\xbf"
+                           "1:3, …, ::2, tf.newaxis",
+                           "\xef\xbb\xbf"
                            "1:−1,\xc2\xa0[0, −1], None"};
     tsl_array *array = counting_array(SHAPED(4, 3));
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -88,8 +88,10 @@ static tsl_status box_of(const char *index, char text[static 32])
 
 Test(slice, is_a_box_if_it_neither_skips_nor_reorders)
 {
-    const char *cases[][2] = {{"1:3", "1,2:-"},         {"0:4, None, -1", "-:4,1"},
-                              {"[1, 2], 9:", "1,2:5,0"}, {"2::-9, []", "2,1:0,0"}};
+    const char *cases[][2] = {{"1:3", "1,2:-"},
+                              {"0:4, None, -1", "-:4,1"},
+                              {"[1, 2], 9:", "1,2:5,0"},
+                              {"2::-9, []", "2,1:0,0"}};
     char text[32];
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         OK(box_of(cases[i][0], text));

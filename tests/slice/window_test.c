@@ -33,7 +33,8 @@ static void fill_piece(const stored *tensor, const tsli_window *window)
     do {
         int64_t position = 0, offset = 0;
         for (int axis = 0; axis < tensor->rank; axis++) {
-            position = position * tensor->shape[axis] + tsli_axis_at(&window->axes[axis], item[axis]);
+            position =
+                position * tensor->shape[axis] + tsli_axis_at(&window->axes[axis], item[axis]);
             offset += tsli_axis_at(&window->to.axes[axis], item[axis]);
         }
         memcpy(window->to.data + offset, &position, sizeof position);

@@ -12,7 +12,10 @@
 #define STRINGS(...) SPAN_OF(TSL_DTYPE_STRING, tsl_string, __VA_ARGS__)
 
 /* Initializes a tsl_string from a literal, which may hold NUL. */
-#define LITERAL(text) {text, sizeof(text) - 1}
+#define LITERAL(text)          \
+    {                          \
+        text, sizeof(text) - 1 \
+    }
 
 /* Two arguments: a rank and a shape. */
 #define SHAPED(...) (int)COUNT_OF(SHAPE(__VA_ARGS__)), SHAPE(__VA_ARGS__)

@@ -208,7 +208,8 @@ void expect_modelled(const tsl_array *array, const model *m, tsl_span original)
     size_t width = tsl_dtype_size(original.dtype), size = (size_t)m->size;
     char *want = malloc(2 * size * width + 1), *got = want + size * width;
     for (size_t i = 0; i < size; i++)
-        memcpy(want + i * width, (const char *)original.data + (size_t)m->origins[i] * width, width);
+        memcpy(want + i * width, (const char *)original.data + (size_t)m->origins[i] * width,
+               width);
     OK(tsl_array_copy_to(array, got, size * width, &why));
     cr_assert(tsl_span_equal((tsl_span){tsl_array_dtype(array), got, size},
                              (tsl_span){original.dtype, want, size}),
