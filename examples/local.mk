@@ -2,3 +2,9 @@ check_PROGRAMS += examples/write_shards
 examples_write_shards_LDADD = libtensorslice.la
 TESTS += tests/write/write_shards.sh
 EXTRA_DIST += tests/write/write_shards.sh
+
+check_PROGRAMS += examples/sparse_slice examples/view
+examples_sparse_slice_LDADD = libtensorslice.la
+examples_view_LDADD = libtensorslice.la
+TESTS += tests/array/examples.sh
+EXTRA_DIST += tests/array/examples.sh

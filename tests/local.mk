@@ -41,4 +41,10 @@ TESTS += tests/threads/shared_reader
 tests_threads_shared_reader_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_threads_shared_reader_LDADD = libtensorslice.la
 
+# Only built here: its cases are not part of the source, so .ci/run runs it.
+check_PROGRAMS += tests/vectors/run_vectors
+tests_vectors_run_vectors_SOURCES = tests/vectors/run_vectors.c tests/vectors/tree.c tests/vectors/tree.h
+tests_vectors_run_vectors_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_vectors_run_vectors_LDADD = libtensorslice.la $(YAJL_LIBS)
+
 EXTRA_DIST += tests/data tests/fixtures tests/interop

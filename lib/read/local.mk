@@ -23,4 +23,6 @@ libinternal_la_SOURCES += \
 tests_unit_tap_SOURCES += \
 	tests/read/locate_test.c \
 	tests/read/request_test.c \
+	tests/read/sparse_test.c \
+	tests/read/stored_slice_test.c \
 	tests/read/verify_test.c

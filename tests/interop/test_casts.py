@@ -30,7 +30,9 @@ def cast(build_dir):
     library = ctypes.CDLL(str(build_dir / ".libs" / "libtensorslice.so"))
 
     def cast_values(values, name):
-        source, target = (library.tsl_dtype_from_name(n.encode()) for n in (values.dtype.name, name))
+        source, target = (
+            library.tsl_dtype_from_name(n.encode()) for n in (values.dtype.name, name)
+        )
         # We sign-extend integers narrower than a byte, and ml_dtypes does not.
         held = values.astype("int8") if values.dtype.name in ("int2", "int4") else values
         out = np.empty(values.size, "int8" if name in ("int2", "int4") else dtype_of(name))
@@ -110,7 +112,9 @@ def test_casts_agree_bit_for_bit(cast, source):
             # C leaves the rest undefined, so NumPy's results there vary with the processor.
             wrong &= fits_integer(values, target)
         if wrong.any():
-            problems.append((target, wrong.sum(), values[wrong][:3], got[wrong][:3], want[wrong][:3]))
+            problems.append(
+                (target, wrong.sum(), values[wrong][:3], got[wrong][:3], want[wrong][:3])
+            )
     assert not problems, "\n".join(map(str, problems))
 
 

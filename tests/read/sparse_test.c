@@ -20,15 +20,15 @@ TestSuite(stored_sparse, .fini = close_reader);
 
 static void store(parts p)
 {
-    const char *names[] = {"x/indices", "x/values", "x/dense_shape", "x/default_value", "x/extents",
-                           "x"};
-    const tsl_array *arrays[] = {
-        p.indices ? p.indices : array_of(INT64S(1, 2, 0, 1, 1, 0), SHAPED(3, 2)),
-        p.values ? p.values : array_of(INT32S(9, 7, 8), SHAPED(3)),
-        p.dense_shape ? p.dense_shape : array_of(INT64S(2, 3), SHAPED(2)),
-        p.default_value,
-        p.extents,
-        p.namesake};
+    const char *names[] = {"x/indices",       "x/values",  "x/dense_shape",
+                           "x/default_value", "x/extents", "x"};
+    const tsl_array *arrays[] = {p.indices ? p.indices
+                                           : array_of(INT64S(1, 2, 0, 1, 1, 0), SHAPED(3, 2)),
+                                 p.values ? p.values : array_of(INT32S(9, 7, 8), SHAPED(3)),
+                                 p.dense_shape ? p.dense_shape : array_of(INT64S(2, 3), SHAPED(2)),
+                                 p.default_value,
+                                 p.extents,
+                                 p.namesake};
     const tsl_write_options options = {sizeof options, .replace = true, .no_sync = true};
     tsl_writer *writer;
     OK(tsl_writer_open(scratch_path("parts"), &options, &writer, &why));
@@ -160,10 +160,10 @@ Test(stored_sparse, a_huge_one_is_sifted_a_band_at_a_time)
     int64_t *indices = calloc(COUNT, 2 * sizeof *indices);
     for (int64_t i = 0; i < COUNT; i++)
         indices[2 * i] = indices[2 * i + 1] = i * APART;
-    store((parts){
-        .indices = array_of((tsl_span){TSL_DTYPE_INT64, indices, 2 * (size_t)COUNT}, SHAPED(COUNT, 2)),
-        .values = counting_array(SHAPED(COUNT)),
-        .dense_shape = array_of(INT64S(1000000000, 1000000000), SHAPED(2))});
+    store((parts){.indices = array_of((tsl_span){TSL_DTYPE_INT64, indices, 2 * (size_t)COUNT},
+                                      SHAPED(COUNT, 2)),
+                  .values = counting_array(SHAPED(COUNT)),
+                  .dense_shape = array_of(INT64S(1000000000, 1000000000), SHAPED(2))});
     free(indices);
     tsl_array *kept_indices, *kept_values;
     OK(tsl_sparse_entries(read_part("x", "4999::249950000"), &kept_indices, &kept_values, &why));

@@ -19,8 +19,8 @@ static void expect_random_slices(const char *path, const char *name, bool map, u
     model_start(&m, tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
     tsl_span original = {dtype, values, (size_t)m.size};
     for (int i = 0; dtype == TSL_DTYPE_STRING && i < m.size; i++)
-        values[i] = (tsl_string){
-            words[i], (size_t)snprintf(words[i], sizeof words[i], "s%d%.*s", i % 1000, i % 4, "xxx")};
+        values[i] = (tsl_string){words[i], (size_t)snprintf(words[i], sizeof words[i], "s%d%.*s",
+                                                            i % 1000, i % 4, "xxx")};
     if (dtype != TSL_DTYPE_STRING)
         OK(tsl_span_cast((tsl_span){TSL_DTYPE_INT64, m.origins, original.size}, dtype, values, NULL,
                          &why));

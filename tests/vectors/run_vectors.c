@@ -1,4 +1,5 @@
-/* Runs the cases that NumPy and TensorFlow recorded, one JSON object a line, through the public API.
+/* Runs the cases that NumPy and TensorFlow recorded, one JSON object a line, through the public
+ * API.
  *
  * Usage: run_vectors FOLDER, which holds a NAME.jsonl for each of the suites below. */
 #include <stdio.h>
@@ -204,7 +205,8 @@ static const char *judge(const suite *s, const tree *test)
         return status == TSL_SUCCESS ? "it should have failed" : NULL;
     /* TensorFlow's results for malformed indices mean nothing. We sort them, or refuse them. */
     if (flag(test, "malformed"))
-        return !status || status == TSL_ERR_RANGE || status == TSL_ERR_CONFLICT ? NULL : why.message;
+        return !status || status == TSL_ERR_RANGE || status == TSL_ERR_CONFLICT ? NULL
+                                                                                : why.message;
     if (status != TSL_SUCCESS)
         return why.message;
     const tsl_array *expected = expected_of(s, test);

@@ -74,8 +74,9 @@ static int on_close(void *context)
 
 tree *tree_parse(const char *line, size_t size)
 {
-    static const yajl_callbacks callbacks = {on_null, on_bool, NULL,     NULL,    on_number, on_string,
-                                             on_open, on_key,  on_close, on_open, on_close};
+    static const yajl_callbacks callbacks = {on_null,   on_bool,   NULL,    NULL,
+                                             on_number, on_string, on_open, on_key,
+                                             on_close,  on_open,   on_close};
     builder b = {0};
     yajl_handle parser = yajl_alloc(&callbacks, NULL, &b);
     bool parsed = yajl_parse(parser, (const unsigned char *)line, size) == yajl_status_ok &&
