@@ -15,6 +15,7 @@ typedef struct column {
 } column;
 
 typedef struct loading {
+    const tsl_tensor *tensor;
     const tsli_sparse_parts *parts;
     const tsl_extent *box;
     column indices;
@@ -74,12 +75,13 @@ static tsl_status check_entry(loading *job, int64_t entry, const int64_t *index,
 }
 
 /* Entries that a caller could not have given are, in a file, damage. */
-static tsl_status blame_file(const tsli_sparse_parts *parts, tsl_status status, tsl_error *err)
+static tsl_status blame_file(const loading *job, tsl_status status, tsl_error *err)
 {
     if (status != TSL_ERR_RANGE && status != TSL_ERR_CONFLICT)
         return status;
     status = TSL_ERR_CORRUPT;
-    return tsli_add_context(err, status, "%s", parts->part[TSLI_PART_INDICES]->reader->path);
+    status = tsli_add_context(err, status, "%s", job->indices.tensor->reader->path);
+    return tsli_in_tensor(err, status, job->tensor);
 }
 
 static tsl_status sift_band(loading *job, int64_t first, int64_t count, tsl_error *err)
@@ -94,7 +96,7 @@ static tsl_status sift_band(loading *job, int64_t first, int64_t count, tsl_erro
         if (status == TSL_SUCCESS && (!job->box || tsli_box_holds(rank, job->box, index)))
             status = tsli_entries_add(&job->kept, index, value, err);
     }
-    return blame_file(job->parts, status, err);
+    return blame_file(job, status, err);
 }
 
 static tsl_status sift_entries(loading *job, tsli_scan *scan, tsl_error *err)
@@ -126,7 +128,8 @@ static tsl_status load(const tsl_tensor *tensor, const tsl_extent *box, tsli_sca
     *out = NULL;
     const tsli_sparse_parts *parts = tensor->data;
     const tsl_tensor *stored_default = parts->part[TSLI_PART_DEFAULT_VALUE];
-    loading job = {.parts = parts,
+    loading job = {.tensor = tensor,
+                   .parts = parts,
                    .box = box,
                    .kept = {.dtype = parts->part[TSLI_PART_VALUES]->dtype,
                             .rank = parts->rank,
@@ -137,7 +140,7 @@ static tsl_status load(const tsl_tensor *tensor, const tsl_extent *box, tsli_sca
         status = tsli_feed_read_array(stored_default, NULL, scan, &default_value, err);
     if (status == TSL_SUCCESS)
         status = blame_file(
-            parts, tsli_entries_finish(&job.kept, tsl_array_data(default_value), out, err), err);
+            &job, tsli_entries_finish(&job.kept, tsl_array_data(default_value), out, err), err);
     tsl_array_free(default_value);
     tsli_entries_clear(&job.kept);
     return status;

@@ -4,6 +4,7 @@ scripts/interop runs them. TSL_BUILD_DIR names the build to test; TSL_SHARED_DIR
 folder with published checkpoints in public/ and a conformance corpus in corpus/cases/.
 """
 
+import ctypes
 import os
 import subprocess
 from collections.abc import Callable
@@ -20,6 +21,11 @@ ROOT = Path(__file__).resolve().parents[2]
 @pytest.fixture(scope="session")
 def build_dir() -> Path:
     return Path(os.environ.get("TSL_BUILD_DIR", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def library(build_dir: Path) -> ctypes.CDLL:
+    return ctypes.CDLL(str(build_dir / ".libs" / "libtensorslice.so"))
 
 
 @pytest.fixture(scope="session")

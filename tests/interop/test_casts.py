@@ -26,9 +26,7 @@ def dtype_of(name):
 
 
 @pytest.fixture(scope="module")
-def cast(build_dir):
-    library = ctypes.CDLL(str(build_dir / ".libs" / "libtensorslice.so"))
-
+def cast(library):
     def cast_values(values, name):
         source, target = (
             library.tsl_dtype_from_name(n.encode()) for n in (values.dtype.name, name)

@@ -150,7 +150,7 @@ Test(stored_sparse, a_flipped_bit_in_any_part_never_gives_a_value)
         OK(tsl_reader_open(scratch_path("parts"), NULL, &reader, &why));
         /* Without its shape there is no such tensor, and it is the part that reports the damage. */
         const char *name = tsl_reader_tensor_count(reader) == 1 ? "x" : "x/dense_shape";
-        FAILS(try_read(name, "", &out), TSL_ERR_CORRUPT, "checksum");
+        FAILS(try_read(name, "", &out), TSL_ERR_CORRUPT, "tensor 'x");
     }
 }
 
