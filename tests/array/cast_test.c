@@ -95,7 +95,7 @@ Test(cast, vector_code_and_portable_code_agree)
 
 Test(cast, an_array_or_a_view_gives_an_independent_copy)
 {
-    tsl_array *array = counting_array(SHAPED(2, 2)), *same, *column;
+    tsl_array *array = int32_ramp(SHAPED(2, 2)), *same, *column;
     uint64_t overflows;
     OK(tsl_array_cast(array, TSL_DTYPE_INT32, &same, NULL, &why));
     OK(tsl_array_cast(array_view_of(array, ":, 1"), TSL_DTYPE_INT2, &column, &overflows, &why));
@@ -109,7 +109,7 @@ Test(cast, strings_are_refused)
 {
     tsl_array *out;
     tsl_string room;
-    FAILS(tsl_array_cast(counting_array(SHAPED(1)), TSL_DTYPE_STRING, &out, NULL, &why),
+    FAILS(tsl_array_cast(int32_ramp(SHAPED(1)), TSL_DTYPE_STRING, &out, NULL, &why),
           TSL_ERR_UNSUPPORTED, "cannot cast int32 to string");
     FAILS(tsl_span_cast(STRINGS({0}), TSL_DTYPE_INT8, &room, NULL, &why), TSL_ERR_UNSUPPORTED,
           "string to int8");

@@ -76,7 +76,7 @@ Test(dense, wrapped_memory_is_shared_and_released_after_its_last_view)
 
 Test(dense, an_element_takes_one_coordinate_per_axis)
 {
-    tsl_array *array = counting_array(SHAPED(3, 4));
+    tsl_array *array = int32_ramp(SHAPED(3, 4));
     int32_t value;
     OK(tsl_array_set(array, SHAPE(1, -1), 2, &(int32_t){70}, &why));
     OK(tsl_array_get(array, SHAPE(-2, 3), 2, &value, &why));
@@ -120,7 +120,7 @@ Test(dense, equality_follows_values_and_not_layout)
 {
     tsl_array *zeros = array_of(FLOATS(0.0F, 1, -0.0F), SHAPED(3));
     tsl_array *nan = array_of(FLOATS(1, NAN), SHAPED(2));
-    tsl_array *counting = counting_array(SHAPED(3));
+    tsl_array *counting = int32_ramp(SHAPED(3));
     cr_assert(equal(zeros, array_view_of(zeros, "::-1")));
     cr_assert(equal(zeros, array_of(FLOATS(-0.0F, 1, 0.0F), SHAPED(3))));
     cr_assert_not(equal(nan, nan));
@@ -131,7 +131,7 @@ Test(dense, equality_follows_values_and_not_layout)
 
 Test(dense, null_is_refused_or_has_nothing_to_tell)
 {
-    tsl_array *array = counting_array(SHAPED(1)), *out = array;
+    tsl_array *array = int32_ramp(SHAPED(1)), *out = array;
     const tsl_status statuses[] = {
         tsl_array_new(TSL_DTYPE_INT8, 0, NULL, NULL, NULL),
         tsl_array_vector(INT32S(1), NULL, NULL),

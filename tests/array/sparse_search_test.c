@@ -81,7 +81,7 @@ Test(sparse_view, a_billion_by_a_billion_costs_only_its_million_entries)
     }
     tsl_array *array =
         sparse_array_of(SHAPED(SIDE, SIDE), (tsl_span){TSL_DTYPE_INT64, indices, 2 * (size_t)COUNT},
-                        span_of_array(counting_array(SHAPED(COUNT))), NULL);
+                        span_of_array(int32_ramp(SHAPED(COUNT))), NULL);
     free(indices);
 
     tsl_array *kept_indices, *kept_values;

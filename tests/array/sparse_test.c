@@ -94,7 +94,7 @@ Test(sparse, stored_defaults_are_dropped_without_visiting_the_dense_form)
 Test(sparse, elements_cannot_be_written)
 {
     tsl_array *array = example(), *view = array_view_of(array, ":"), *out, *values;
-    tsl_array *dense = counting_array(SHAPED(2, 3));
+    tsl_array *dense = int32_ramp(SHAPED(2, 3));
     const int32_t zeros[6] = {0};
     FAILS(tsl_array_set(array, SHAPE(0, 1), 2, zeros, &why), TSL_ERR_UNSUPPORTED, "read-only");
     FAILS(tsl_array_copy(array, dense, &why), TSL_ERR_UNSUPPORTED, "read-only");
@@ -111,7 +111,7 @@ Test(sparse, elements_cannot_be_written)
 
 Test(sparse, calls_refuse_a_dense_array)
 {
-    tsl_array *dense = counting_array(SHAPED(2, 3)), *a, *b, *c;
+    tsl_array *dense = int32_ramp(SHAPED(2, 3)), *a, *b, *c;
     cr_assert(!tsl_array_is_sparse(dense) && !tsl_sparse_default(dense));
     FAILS(tsl_sparse_set_default(dense, &(int32_t){1}, &why), TSL_ERR_UNSUPPORTED, "dense");
     FAILS(tsl_sparse_entries(dense, &a, &b, &why), TSL_ERR_UNSUPPORTED, "dense");
@@ -132,7 +132,7 @@ Test(sparse, replacing_entries_or_the_default_leaves_views_as_they_were)
 
 Test(sparse, copies_into_a_dense_view)
 {
-    tsl_array *dense = counting_array(SHAPED(2, 4));
+    tsl_array *dense = int32_ramp(SHAPED(2, 4));
     OK(tsl_array_copy(array_view_of(dense, ":, :0:-1"), example(), &why));
     EXPECT_ARRAY(dense, "[2, 4] [0, 9, 1, 9, 4, 0, 9, 2]");
 }

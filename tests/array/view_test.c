@@ -107,7 +107,7 @@ Test(view, a_reshape_keeps_the_order_or_is_refused)
 
 Test(view, a_reshape_never_copies)
 {
-    tsl_array *array = counting_array(SHAPED(2, 4)), *out;
+    tsl_array *array = int32_ramp(SHAPED(2, 4)), *out;
     OK(tsl_array_reshape(array_view_of(array, "::-1, ::-2"), SHAPED(4, 1), &out, &why));
     OK(tsl_array_set(array, SHAPE(0, 1), 2, &(int32_t){10}, &why));
     EXPECT_ARRAY(free_later(out), "[4, 1] [7, 5, 3, 10]");
@@ -119,7 +119,7 @@ Test(view, a_reshape_never_copies)
 
 Test(view, only_a_contiguous_one_lends_its_data)
 {
-    tsl_array *array = counting_array(SHAPED(3, 4));
+    tsl_array *array = int32_ramp(SHAPED(3, 4));
     const int32_t *data = tsl_array_data(array);
     cr_assert_eq(tsl_array_data(array_view_of(array, "1:")), data + 4);
     cr_assert_eq(tsl_array_data(array_view_of(array, "[2], None, 1:3")), data + 9);
@@ -129,7 +129,7 @@ Test(view, only_a_contiguous_one_lends_its_data)
 
 Test(view, lists_act_on_their_own_axes)
 {
-    tsl_array *array = counting_array(SHAPED(2, 3, 4));
+    tsl_array *array = int32_ramp(SHAPED(2, 3, 4));
     EXPECT_ARRAY(array_view_of(array, "[1, 0], 2, [3, 0]"), "[2, 2] [23, 20, 11, 8]");
     EXPECT_ARRAY(array_view_of(array, "1, ..., 2, 3"), "[] [23]");
 }
@@ -142,14 +142,14 @@ Test(view, repeats_cannot_make_a_size_that_overflows)
     tsl_slice *slice;
     tsl_array *out;
     OK(tsl_slice_new(selectors, COUNT_OF(selectors), &slice, &why));
-    FAILS(tsl_array_view(counting_array(SHAPED(1, 1, 1, 1, 1, 1, 1)), slice, &out, &why),
-          TSL_ERR_LIMIT, "overflows");
+    FAILS(tsl_array_view(int32_ramp(SHAPED(1, 1, 1, 1, 1, 1, 1)), slice, &out, &why), TSL_ERR_LIMIT,
+          "overflows");
     tsl_slice_free(slice);
 }
 
 Test(view, leading_coordinates_give_a_sub_array)
 {
-    tsl_array *array = counting_array(SHAPED(2, 2)), *out;
+    tsl_array *array = int32_ramp(SHAPED(2, 2)), *out;
     const char *want[] = {"[2, 2] [0, 1, 2, 3]", "[2] [2, 3]", "[] [2]"};
     for (int count = 0; count <= 2; count++) {
         OK(tsl_array_at(array, SHAPE(-1, 0), count, &out, &why));
@@ -171,7 +171,7 @@ static bool log_three(void *log, const int64_t *index, tsl_array *view)
 
 Test(view, sub_arrays_are_visited_in_order_until_told_to_stop)
 {
-    tsl_array *array = counting_array(SHAPED(2, 2, 2));
+    tsl_array *array = int32_ramp(SHAPED(2, 2, 2));
     char log[LOG_BYTES] = "";
     OK(tsl_array_each_subarray(array_view_of(array, ":, :0"), 1, log_three, log, &why));
     OK(tsl_array_each_subarray(array, 1, log_three, log, &why));

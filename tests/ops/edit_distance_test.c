@@ -96,8 +96,8 @@ Test(edit_distance, bad_input_is_refused)
 {
     tsl_array *rows = rows_of("ab", 2), *row = array_view_of(rows, "0"), *out;
     tsl_array *none = array_view_of(rows, ":0");
-    FAILS(tsl_edit_distance(rows, counting_array(SHAPED(1, 2)), NULL, &out, &why),
-          TSL_ERR_UNSUPPORTED, "the truth is dense");
+    FAILS(tsl_edit_distance(rows, int32_ramp(SHAPED(1, 2)), NULL, &out, &why), TSL_ERR_UNSUPPORTED,
+          "the truth is dense");
     FAILS(tsl_edit_distance(rows, row, NULL, &out, &why), TSL_ERR_MISMATCH, "uint8 of rank 1");
     FAILS(tsl_edit_distance(rows, sequence_of(INT32S(1, 2)), NULL, &out, &why), TSL_ERR_MISMATCH,
           "int32");

@@ -63,7 +63,7 @@ Test(reduce_join, bad_input_is_refused)
     FAILS(tsl_reduce_join(letters(), JOIN(.axis_count = 1), &out, &why), TSL_ERR_ARGUMENT, "NULL");
     FAILS(tsl_reduce_join(letters(), JOIN(.separator = {NULL, 1}), &out, &why), TSL_ERR_ARGUMENT,
           "separator");
-    FAILS(tsl_reduce_join(counting_array(SHAPED(2)), NULL, &out, &why), TSL_ERR_UNSUPPORTED,
+    FAILS(tsl_reduce_join(int32_ramp(SHAPED(2)), NULL, &out, &why), TSL_ERR_UNSUPPORTED,
           "not int32");
     FAILS(tsl_reduce_join(NULL, NULL, &out, &why), TSL_ERR_ARGUMENT, "NULL");
     cr_assert_null(out);

@@ -1,5 +1,6 @@
 /* Sparse tensors, from parts that are written one by one, as TensorFlow's users write them. */
 #include "support/arrays.h"
+#include "support/reading.h"
 
 #include <stdlib.h>
 
@@ -42,19 +43,10 @@ static void store(parts p)
     OK(tsl_reader_open(scratch_path("parts"), NULL, &reader, &why));
 }
 
-static tsl_status try_read(const char *name, const char *index, tsl_array **out)
-{
-    tsl_slice *slice;
-    OK(tsl_slice_parse(index, &slice, &why));
-    tsl_status status = tsl_reader_read(reader, name, slice, out, &why);
-    tsl_slice_free(slice);
-    return status;
-}
-
 static tsl_array *read_part(const char *name, const char *index)
 {
     tsl_array *array;
-    OK(try_read(name, index, &array));
+    OK(try_read_index(reader, name, index, &array));
     return free_later(array);
 }
 
@@ -98,21 +90,21 @@ Test(stored_sparse, only_what_lies_within_its_extents_can_be_read)
     EXPECT_ARRAY(read_part("x", "1"), "[3] [8, 0, 9]");
     EXPECT_ARRAY(read_part("x", ":, 1"), "[2] [7, 0]");
     tsl_array *out;
-    FAILS(try_read("x", "0", &out), TSL_ERR_INCOMPLETE, "'x'");
+    FAILS(try_read_index(reader, "x", "0", &out), TSL_ERR_INCOMPLETE, "'x'");
 }
 
 Test(stored_sparse, parts_that_disagree_stay_plain_tensors)
 {
     const parts cases[] = {
-        {.indices = counting_array(SHAPED(3, 2))},
-        {.values = counting_array(SHAPED(2))},
-        {.values = counting_array(SHAPED(3, 1))},
+        {.indices = int32_ramp(SHAPED(3, 2))},
+        {.values = int32_ramp(SHAPED(2))},
+        {.values = int32_ramp(SHAPED(3, 1))},
         {.dense_shape = array_of(INT64S(2, 3, 4), SHAPED(3))},
         {.dense_shape = array_of(INT64S(2, -1), SHAPED(2))},
         {.default_value = array_of(FLOATS(1), 0, NULL)},
         {.extents = array_of(INT64S(0, 2, 0, 3), SHAPED(2, 2))},
         {.extents = array_of(INT64S(0, 2, 0, 4), SHAPED(1, 2, 2))},
-        {.namesake = counting_array(SHAPED(1))},
+        {.namesake = int32_ramp(SHAPED(1))},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         store(cases[i]);
@@ -135,7 +127,7 @@ Test(stored_sparse, malformed_indices_are_damage_to_the_file)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         tsl_array *out;
         store(cases[i].stored);
-        FAILS(try_read("x", "0", &out), TSL_ERR_CORRUPT, cases[i].words);
+        FAILS(try_read_index(reader, "x", "0", &out), TSL_ERR_CORRUPT, cases[i].words);
         cr_assert(strstr(why.message, "'x'") && strstr(why.message, "parts"), "%s", why.message);
     }
 }
@@ -150,7 +142,7 @@ Test(stored_sparse, a_flipped_bit_in_any_part_never_gives_a_value)
         OK(tsl_reader_open(scratch_path("parts"), NULL, &reader, &why));
         /* Without its shape there is no such tensor, and it is the part that reports the damage. */
         const char *name = tsl_reader_tensor_count(reader) == 1 ? "x" : "x/dense_shape";
-        FAILS(try_read(name, "", &out), TSL_ERR_CORRUPT, "tensor 'x");
+        FAILS(try_read_index(reader, name, "", &out), TSL_ERR_CORRUPT, "tensor 'x");
     }
 }
 
@@ -162,7 +154,7 @@ Test(stored_sparse, a_huge_one_is_sifted_a_band_at_a_time)
         indices[2 * i] = indices[2 * i + 1] = i * APART;
     store((parts){.indices = array_of((tsl_span){TSL_DTYPE_INT64, indices, 2 * (size_t)COUNT},
                                       SHAPED(COUNT, 2)),
-                  .values = counting_array(SHAPED(COUNT)),
+                  .values = int32_ramp(SHAPED(COUNT)),
                   .dense_shape = array_of(INT64S(1000000000, 1000000000), SHAPED(2))});
     free(indices);
     tsl_array *kept_indices, *kept_values;

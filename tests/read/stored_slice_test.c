@@ -1,30 +1,16 @@
 #include "support/arrays.h"
 #include "support/model.h"
+#include "support/reading.h"
 
 #include <stdio.h>
 
 static void expect_random_slices(const char *path, const char *name, bool map, uint64_t *seed)
 {
     static model m;
-    static char words[MODEL_MAX_SIZE][12];
-    static tsl_string values[MODEL_MAX_SIZE];
-    tsl_reader *reader;
-    const tsl_tensor *tensor;
-    OK(tsl_reader_open(data_path(path), &(tsl_open_options){sizeof(tsl_open_options), .map = map},
-                       &reader, &why));
-    OK(tsl_reader_lookup(reader, name, &tensor, &why));
-
-    /* Element i of a fixture is the number i, or a string made from it. */
-    tsl_dtype dtype = tsl_tensor_dtype(tensor);
-    model_start(&m, tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
-    tsl_span original = {dtype, values, (size_t)m.size};
-    for (int i = 0; dtype == TSL_DTYPE_STRING && i < m.size; i++)
-        values[i] = (tsl_string){words[i], (size_t)snprintf(words[i], sizeof words[i], "s%d%.*s",
-                                                            i % 1000, i % 4, "xxx")};
-    if (dtype != TSL_DTYPE_STRING)
-        OK(tsl_span_cast((tsl_span){TSL_DTYPE_INT64, m.origins, original.size}, dtype, values, NULL,
-                         &why));
-
+    tsl_reader *reader = open_noting(tensorflow_path(path), OPEN_OPTIONS(.map = map));
+    const tsl_tensor *tensor = tensor_named(reader, name);
+    tsl_span original = span_of_array(free_later(counting_array(
+        tsl_tensor_dtype(tensor), tsl_tensor_rank(tensor), tsl_tensor_shape(tensor))));
     for (int round = 0; round < 60; round++) {
         model_start(&m, tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
         tsl_slice *slice = model_slice_randomly(&m, seed);
@@ -48,8 +34,7 @@ Test(stored_slice, of_what_tensorflow_wrote_equals_the_naive_result)
         for (int version = 1; version <= 2; version++) {
             char path[64];
             bool is_pattern = version == 1 && strcmp(cases[i][0], "sharded") == 0;
-            snprintf(path, sizeof path, "tensorflow/v%d_%s%s", version, cases[i][0],
-                     is_pattern ? "-*" : "");
+            snprintf(path, sizeof path, "v%d_%s%s", version, cases[i][0], is_pattern ? "-*" : "");
             expect_random_slices(path, cases[i][1], false, &seed);
             expect_random_slices(path, cases[i][1], true, &seed);
         }

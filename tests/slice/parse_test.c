@@ -24,7 +24,7 @@ Test(index_text, selects_what_numpy_does)
         {"-9223372036854775808::9223372036854775807", "[1] [0]"},
         {"-9223372036854775808::-1", "[0] []"},
     };
-    tsl_array *array = counting_array(SHAPED(6));
+    tsl_array *array = int32_ramp(SHAPED(6));
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_expect_str_eq(array_text(array_view_of(array, cases[i][0])), cases[i][1], "%s",
                          cases[i][0]);
@@ -36,7 +36,7 @@ Test(index_text, may_be_typed_or_pasted_loosely)
                            "1:3, …, ::2, tf.newaxis",
                            "\xef\xbb\xbf"
                            "1:−1,\xc2\xa0[0, −1], None"};
-    tsl_array *array = counting_array(SHAPED(4, 3));
+    tsl_array *array = int32_ramp(SHAPED(4, 3));
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         EXPECT_ARRAY(array_view_of(array, cases[i]), "[2, 2, 1] [3, 5, 6, 8]");
 }

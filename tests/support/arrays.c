@@ -34,7 +34,7 @@ tsl_array *sparse_array_of(int rank, const int64_t *shape, tsl_span indices, tsl
     return free_later(array);
 }
 
-tsl_array *counting_array(int rank, const int64_t *shape)
+tsl_array *int32_ramp(int rank, const int64_t *shape)
 {
     tsl_array *array;
     OK(tsl_array_new(TSL_DTYPE_INT32, rank, shape, &array, &why));

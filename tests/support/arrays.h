@@ -27,7 +27,7 @@ tsl_array *sparse_array_of(int rank, const int64_t *shape, tsl_span indices, tsl
                            const void *default_value);
 
 /* int32 0, 1, 2 and so on. */
-tsl_array *counting_array(int rank, const int64_t *shape);
+tsl_array *int32_ramp(int rank, const int64_t *shape);
 tsl_array *array_view_of(const tsl_array *array, const char *index);
 
 /* All the elements of a contiguous array. */
