@@ -54,6 +54,8 @@ typedef struct tsli_format {
     tsl_format id;
     const char *name;
     const char *extensions[4]; /* Those that choose it for an output. */
+    const char
+        *index_ending; /* Added to the path of an output, it names the index of its shards. */
     unsigned holds;
 
     /* May read more of the file. Fails only if that fails, never for what it finds. */

@@ -158,12 +158,30 @@ static tsl_status locate_file(tsli_search *search, tsli_source *source, tsli_loc
                                   : "not a checkpoint in any format that can be read");
 }
 
-/* For a path that is no file: a pattern, or the base name of V1 shards. */
+/* Sets `out` if shards were written to this path, and otherwise leaves its format NULL. */
+static tsl_status try_sharded_output(tsli_search *search, const char *path, tsli_location *out,
+                                     tsl_error *err)
+{
+    const tsli_format *format = tsli_format_for_path(path);
+    tsli_source *index;
+    *out = (tsli_location){0};
+    if (!format->index_ending)
+        return TSL_SUCCESS;
+    tsl_status status = tsli_search_open(
+        search, tsli_arena_printf(&search->arena, "%s%s", path, format->index_ending), &index, err);
+    if (status == TSL_SUCCESS && is_file(index))
+        *out = tsli_location_of(format, index);
+    return status;
+}
+
+/* For a path that is no file: a pattern, or the name of a set of shards. */
 static tsl_status locate_by_pattern(tsli_search *search, const char *path, tsli_location *out,
                                     tsl_error *err)
 {
     tsli_shard_name name;
-    tsl_status status;
+    tsl_status status = try_sharded_output(search, path, out, err);
+    if (status != TSL_SUCCESS || out->format)
+        return status;
     if (tsli_shard_name_parse(path, &name) && name.is_pattern)
         status = tsli_search_shards(search, name.base, name.count, out, err);
     else if ((status = tsli_choose_by_base(search, path, out, err)) == TSL_ERR_NOT_FOUND &&

@@ -74,6 +74,7 @@ Test(interchange, lookalikes_are_claimed_by_none)
         {LITERAL("x^ is also how a zlib stream starts")},
         {LITERAL("PK\3\4\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\5\0\0\0a.txt")},
     };
+    sample_of_bytes("pytorch_model-00001-of-00002.bin", LITERAL("PK\3\4"));
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         const char *path = sample_of_bytes("other", files[i].data, files[i].size);
         cr_expect_eq(claimant(path), TSL_FORMAT_NONE, "file %zu", i);

@@ -198,10 +198,18 @@ def test_tensorflow_deserializes_a_scipy_matrix(trip, tmp_path, assert_same_bits
     assert_same_bits(tf.sparse.to_dense(tf.SparseTensor(*sparse)).numpy(), array.toarray())
 
 
+def test_sparse_strings_come_back(trip, tmp_path):
+    sparse = tf.SparseTensor([[1], [5]], [b"a\0", b"bc"], [7])
+    (tmp_path / "a.pb").write_bytes(serialized(tf.io.serialize_sparse(sparse)))
+    parts = tf.io.parse_tensor(trip(tmp_path / "a.pb", "a.pb").read_bytes(), tf.string)
+    got = tf.raw_ops.DeserializeSparse(serialized_sparse=parts, dtype=tf.string)
+    assert [part.numpy().tolist() for part in got] == [[[1], [5]], [b"a\0", b"bc"], [7]]
+
+
 @pytest.mark.parametrize(("ending", "compression"), [("", ""), (".gz", "GZIP"), (".zlib", "ZLIB")])
 def test_tfrecords_come_back_in_order(trip, tmp_path, ending, compression):
     values = [*tensors_of([*COMMON, "complex128", ml_dtypes.bfloat16]).values(), WORDS]
-    values.append(tf.io.serialize_sparse(tf.SparseTensor([[0, 1], [2, 0]], ["a", "b"], [3, 2])))
+    values.append(tf.io.serialize_sparse(tf.SparseTensor([[0, 1], [2, 0]], [0.5, 1.5], [3, 2])))
     records = [serialized(value) for value in values]
     with tf.io.TFRecordWriter(str(tmp_path / "a"), compression) as writer:
         for record in records:

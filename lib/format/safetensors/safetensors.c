@@ -96,6 +96,7 @@ const tsli_format tsli_safetensors_format = {
     .id = TSL_FORMAT_SAFETENSORS,
     .name = "safetensors",
     .extensions = {TSLI_ST_EXTENSION, TSLI_ST_EXTENSION TSLI_ST_INDEX_EXTENSION},
+    .index_ending = TSLI_ST_INDEX_EXTENSION,
     .holds = TSLI_HOLDS_MANY | TSLI_HOLDS_NAMES | TSLI_HOLDS_SHARDS | TSLI_HOLDS_METADATA,
     .probe = probe_safetensors,
     .open = open_safetensors,

@@ -1,4 +1,4 @@
-/* Serializing tensors, byte for byte as tf.io.serialize_tensor and serialize_sparse do. */
+/* Serializing tensors as tf.io.serialize_tensor and serialize_sparse do. */
 #include "format/tensor_proto/tensor_proto.h"
 
 #include "base/checked.h"

@@ -57,7 +57,7 @@ static void expect_codes(const tsl_reader *reader, const char *name, const char 
 Test(safetensors, packed_bits_are_unpacked_and_packed_again)
 {
     const char *path = file_of(
-        "{" ENTRY("six", "F6_E2M3", "8", "0,6") "," ENTRY("four", "F4", "6", "6,9") "}       ",
+        "{" ENTRY("six", "F6_E2M3", "8", "0,6") "," ENTRY("four", "F4", "6", "6,9") "}     ",
         LITERAL("\x81\x30\x10\x85\x71\xfc\x21\x43\xf5"));
     const tsl_reader *reader = sample_open(path);
     expect_codes(reader, "four", "...", "\1\2\3\4\5\17");
