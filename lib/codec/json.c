@@ -17,7 +17,9 @@ typedef struct walk {
     tsl_error *err;
     tsl_status status;
     int depth;
-    tsli_buffer key;   /* A copy: yajl unescapes a key and its value into the same place. */
+    tsl_string document;
+    tsl_string key;
+    tsli_buffer unescaped_key;
     tsli_arena memory; /* All of yajl's. */
     jmp_buf out_of_memory;
 } walk;
@@ -49,7 +51,7 @@ static void release(void *context, void *block)
 
 static int emit(walk *w, tsli_json_kind kind, tsl_string text)
 {
-    tsli_json_value value = {kind, w->depth, tsli_buffer_string(&w->key), text};
+    tsli_json_value value = {kind, w->depth, w->key, text};
     w->status = w->visit(w->context, &value, w->err);
     w->key.size = 0;
     return w->status == TSL_SUCCESS;
@@ -78,7 +80,13 @@ static int on_string(void *context, const unsigned char *text, size_t size)
 static int on_key(void *context, const unsigned char *text, size_t size)
 {
     walk *w = context;
-    w->status = tsli_buffer_append(&w->key, text, size, w->err);
+    w->key = (tsl_string){(const char *)text, size};
+    if ((uintptr_t)text - (uintptr_t)w->document.data < w->document.size)
+        return true;
+    /* yajl unescapes a key and then its value into the same place. */
+    w->unescaped_key.size = 0;
+    w->status = tsli_buffer_append(&w->unescaped_key, text, size, w->err);
+    w->key = tsli_buffer_string(&w->unescaped_key);
     return w->status == TSL_SUCCESS;
 }
 
@@ -111,7 +119,7 @@ static int on_end(void *context)
     return emit(w, TSLI_JSON_END, (tsl_string){0});
 }
 
-static tsl_status parse(walk *w, tsl_string document)
+static tsl_status parse(walk *w)
 {
     static const yajl_callbacks callbacks = {
         .yajl_null = on_null,
@@ -126,9 +134,9 @@ static tsl_status parse(walk *w, tsl_string document)
     };
     yajl_alloc_funcs allocator = {allocate, reallocate, release, w};
     yajl_handle parser = yajl_alloc(&callbacks, &allocator, w);
-    tsl_string text = tsli_json_trim(document);
+    tsl_string text = tsli_json_trim(w->document);
     yajl_status result = yajl_parse(parser, (const unsigned char *)text.data, text.size);
-    size_t offset = document.size - text.size + yajl_get_bytes_consumed(parser);
+    size_t offset = w->document.size - text.size + yajl_get_bytes_consumed(parser);
     if (result == yajl_status_ok)
         result = yajl_complete_parse(parser);
     if (result != yajl_status_error)
@@ -138,19 +146,19 @@ static tsl_status parse(walk *w, tsl_string document)
                      (int)strcspn(cause, "\n"), cause);
 }
 
-static tsl_status parse_guarded(walk *w, tsl_string document)
+static tsl_status parse_guarded(walk *w)
 {
     if (setjmp(w->out_of_memory) != 0)
         return tsli_no_memory(w->err);
-    return parse(w, document);
+    return parse(w);
 }
 
 tsl_status tsli_json_walk(tsl_string document, tsli_json_fn visit, void *context, tsl_error *err)
 {
-    walk w = {.visit = visit, .context = context, .err = err};
-    tsl_status status = parse_guarded(&w, document);
+    walk w = {.visit = visit, .context = context, .err = err, .document = document};
+    tsl_status status = parse_guarded(&w);
     tsli_arena_clear(&w.memory);
-    tsli_buffer_clear(&w.key);
+    tsli_buffer_clear(&w.unescaped_key);
     return status;
 }
 
@@ -163,23 +171,20 @@ tsl_string tsli_json_trim(tsl_string text)
     return at > 0 ? (tsl_string){text.data + at, text.size - at} : text;
 }
 
-bool tsli_json_has_key(const tsli_json_value *value, const char *key)
-{
-    return tsli_string_equal(value->key, tsli_string_of(key));
-}
-
 bool tsli_json_size(const tsli_json_value *value, int64_t *out)
 {
-    *out = 0;
-    if (value->kind != TSLI_JSON_NUMBER)
+    enum { MOST_DIGITS = 19 }; /* These cannot overflow a uint64_t. */
+    if (value->kind != TSLI_JSON_NUMBER || value->text.size > MOST_DIGITS)
         return false;
+    uint64_t number = 0;
     for (size_t i = 0; i < value->text.size; i++) {
-        int digit = value->text.data[i] - '0';
-        if (digit < 0 || digit > 9 || tsli_mul_overflows(*out, 10, out) ||
-            tsli_add_overflows(*out, digit, out))
+        unsigned digit = (unsigned)(value->text.data[i] - '0');
+        if (digit > 9)
             return false;
+        number = 10 * number + digit;
     }
-    return true;
+    *out = (int64_t)number;
+    return number <= INT64_MAX;
 }
 
 static bool needs_escape(char byte)

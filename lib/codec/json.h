@@ -2,6 +2,8 @@
 #ifndef TSLI_CODEC_JSON_H
 #define TSLI_CODEC_JSON_H
 
+#include <string.h>
+
 #include "base/buffer.h"
 
 typedef enum tsli_json_kind {
@@ -30,7 +32,11 @@ tsl_status tsli_json_walk(tsl_string document, tsli_json_fn visit, void *context
 /* `text` from its first byte that is neither white space nor a byte order mark. */
 tsl_string tsli_json_trim(tsl_string text);
 
-bool tsli_json_has_key(const tsli_json_value *value, const char *key);
+/* Inline, so that comparing with a literal takes no call. */
+static inline bool tsli_json_has_key(const tsli_json_value *value, const char *key)
+{
+    return value->key.size == strlen(key) && memcmp(value->key.data, key, strlen(key)) == 0;
+}
 
 /* Whether a value is a whole number from 0 to INT64_MAX. */
 bool tsli_json_size(const tsli_json_value *value, int64_t *out);

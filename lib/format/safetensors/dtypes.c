@@ -1,15 +1,15 @@
 /* The element types of safetensors, and how their values are stored. */
 #include "format/safetensors/safetensors.h"
 
+#include "base/bytes.h"
 #include "base/checked.h"
 #include "base/dtype.h"
-#include "base/text.h"
 #include "feed/chunks.h"
 
 /* In the order in which the safetensors library writes them. */
 static const struct {
     tsl_dtype dtype;
-    const char *name;
+    char name[sizeof "F8_E5M2FNUZ"];
 } types[] = {
     {TSL_DTYPE_UINT64, "U64"},
     {TSL_DTYPE_INT64, "I64"},
@@ -51,8 +51,12 @@ const char *tsli_st_dtype_name(tsl_dtype dtype)
 
 tsl_dtype tsli_st_dtype_from_name(tsl_string name)
 {
+    char padded[sizeof types->name] = "";
+    if (name.size >= sizeof padded)
+        return TSL_DTYPE_NONE;
+    tsli_copy_bytes(padded, name.data, name.size);
     for (size_t i = 0; i < TSLI_COUNT_OF(types); i++) {
-        if (tsli_string_equal(name, tsli_string_of(types[i].name)))
+        if (memcmp(padded, types[i].name, sizeof padded) == 0 && strlen(padded) == name.size)
             return types[i].dtype;
     }
     return TSL_DTYPE_NONE;

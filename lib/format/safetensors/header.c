@@ -217,7 +217,10 @@ static int compare_ranges(const void *a, const void *b)
 /* With no checksum, offsets that tile the data are the only evidence that the header is sound. */
 static tsl_status check_tiling(parser *p, uint64_t *end, tsl_error *err)
 {
-    if (p->range_count > 1)
+    size_t sorted = 1;
+    while (sorted < p->range_count && p->ranges[sorted].begin == p->ranges[sorted - 1].end)
+        sorted++;
+    if (sorted < p->range_count)
         qsort(p->ranges, p->range_count, sizeof *p->ranges, compare_ranges);
     *end = 0;
     for (size_t i = 0; i < p->range_count; i++) {
