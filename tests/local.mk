@@ -24,6 +24,8 @@ tests_unit_tap_SOURCES = \
 	tests/support/arrays.h \
 	tests/support/crafted_table.c \
 	tests/support/crafted_table.h \
+	tests/support/digest.c \
+	tests/support/digest.h \
 	tests/support/model.c \
 	tests/support/model.h \
 	tests/support/reading.c \

@@ -21,6 +21,7 @@ libinternal_la_SOURCES += \
 	lib/read/wanted.h
 
 tests_unit_tap_SOURCES += \
+	tests/read/damage_test.c \
 	tests/read/locate_test.c \
 	tests/read/request_test.c \
 	tests/read/sparse_test.c \

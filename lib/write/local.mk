@@ -34,7 +34,10 @@ check_PROGRAMS += tests/faults.tap
 TESTS += tests/faults.tap
 endif
 tests_faults_tap_SOURCES = \
+	tests/read/faults_test.c \
+	tests/support/digest.c \
 	tests/support/support.c \
+	tests/support/watched_storage.c \
 	tests/support/writing.c \
 	tests/write/faults_test.c \
 	tests/write/injection.c \
