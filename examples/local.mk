@@ -8,3 +8,9 @@ examples_sparse_slice_LDADD = libtensorslice.la
 examples_view_LDADD = libtensorslice.la
 TESTS += tests/array/examples.sh
 EXTRA_DIST += tests/array/examples.sh
+
+check_PROGRAMS += examples/load_share examples/read_slice
+examples_load_share_LDADD = libtensorslice.la
+examples_read_slice_LDADD = libtensorslice.la
+TESTS += tests/read/examples.sh
+EXTRA_DIST += examples/read_rows.py tests/read/examples.sh

@@ -57,6 +57,22 @@ static tsl_status measure_piece(tsl_tensor *tensor, const tsli_piece *piece, int
     return TSL_SUCCESS;
 }
 
+/* A header that shares the values' checksum is checked with them, unless it says there are none. */
+static tsl_status check_if_empty(const tsl_reader *reader, const tsli_piece *piece, int64_t count,
+                                 tsl_error *err)
+{
+    const bool has_header =
+        piece->segment->decoded_size > 0 && !(piece->encoding && piece->encoding->owns_crc);
+    if (count > 0 || !has_header || reader->settings.checksums == TSL_CHECKSUMS_NEVER)
+        return TSL_SUCCESS;
+    tsli_stream stream;
+    tsl_status status = tsli_stream_open(&stream, piece->segment, true, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_stream_finish(&stream, err);
+    tsli_stream_clear(&stream);
+    return status;
+}
+
 static tsl_status describe_pieces(tsl_reader *reader, const tsli_stored *stored, tsl_tensor *out,
                                   tsl_error *err)
 {
@@ -65,8 +81,10 @@ static tsl_status describe_pieces(tsl_reader *reader, const tsli_stored *stored,
         tsli_shape_measure(stored->rank, stored->shape, tsl_dtype_size(stored->dtype), &count, err);
     if (status != TSL_SUCCESS)
         return status;
-    if (!stored->boxes)
-        return measure_piece(out, stored->pieces, count, err);
+    if (!stored->boxes) {
+        status = measure_piece(out, stored->pieces, count, err);
+        return status == TSL_SUCCESS ? check_if_empty(reader, stored->pieces, count, err) : status;
+    }
     for (size_t i = 0; i < stored->piece_count && status == TSL_SUCCESS; i++) {
         tsl_extent *box = stored->boxes + i * (size_t)stored->rank;
         if (tsli_box_resolve(stored->rank, box, stored->shape, box, NULL) != TSL_SUCCESS)

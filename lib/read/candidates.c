@@ -116,7 +116,7 @@ static int compare_path(const void *path, const void *other)
                   tsli_path_name(tsli_source_path(((const candidate *)other)->source)));
 }
 
-/* Strikes out the shards that an index of JSON lists. If it is damaged they stay, and so does it.
+/* Strikes out the shards that an index of JSON lists.
  */
 static tsl_status strike_listed(survey *s, candidate *index, tsl_error *err)
 {
@@ -127,7 +127,7 @@ static tsl_status strike_listed(survey *s, candidate *index, tsl_error *err)
     if (status != TSL_SUCCESS)
         return status;
     trial->pool = s->search->reader->pool;
-    status = index->format->open(trial, index->source, NULL);
+    status = index->format->open(trial, index->source, err);
     for (size_t i = 1; i < trial->file_count; i++) {
         candidate *listed = bsearch(tsli_source_path(trial->files[i]), s->found, s->count,
                                     sizeof *listed, compare_path);
@@ -137,7 +137,7 @@ static tsl_status strike_listed(survey *s, candidate *index, tsl_error *err)
     }
     trial->pool = NULL;
     tsl_reader_free(trial);
-    return status == TSL_ERR_NO_MEMORY ? tsli_no_memory(err) : TSL_SUCCESS;
+    return status;
 }
 
 static bool same_set(const candidate *a, const candidate *b)
@@ -155,9 +155,10 @@ static tsl_status fold_shards(survey *s, tsl_error *err)
 {
     for (size_t i = 0; i < s->count && s->count > 1; i++) {
         candidate *c = &s->found[i];
-        if (c->format && tsli_string_ends_with(tsli_string_of(c->name), ".json") &&
-            strike_listed(s, c, err) != TSL_SUCCESS)
-            return TSL_ERR_NO_MEMORY;
+        const bool is_index = c->format && tsli_string_ends_with(tsli_string_of(c->name), ".json");
+        tsl_status status = is_index ? strike_listed(s, c, err) : TSL_SUCCESS;
+        if (status != TSL_SUCCESS)
+            return status;
     }
     qsort(s->found, s->count, sizeof *s->found, compare_names);
     size_t kept = 0;

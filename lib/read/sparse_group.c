@@ -168,11 +168,13 @@ static tsl_status try_group(grouping *job, tsl_string name, tsl_error *err)
     if (status != TSL_SUCCESS || !parts_agree(&parts) || find(job->reader, name))
         return status;
 
-    status = read_shape(&job->reader->arena, &parts, NULL);
+    tsl_error failure;
+    status = read_shape(&job->reader->arena, &parts, &failure);
     if (status == TSL_SUCCESS && parts.part[TSLI_PART_EXTENTS])
-        status = read_boxes(&job->reader->arena, &parts, NULL);
-    if (status == TSL_ERR_NO_MEMORY)
-        return tsli_no_memory(err);
+        status = read_boxes(&job->reader->arena, &parts, &failure);
+    /* These may pass, and then the parts would be read as if they were tensors of their own. */
+    if (status == TSL_ERR_NO_MEMORY || status == TSL_ERR_IO)
+        return tsli_error_forward(err, &failure);
     /* Otherwise the parts stay plain, so that a damaged checkpoint can be listed and verified. */
     return status == TSL_SUCCESS ? add_group(job, name, &parts, err) : TSL_SUCCESS;
 }

@@ -58,6 +58,19 @@ static tsl_status add_member(tsl_reader *reader, tsli_source *source, const tsli
     return status == TSL_SUCCESS ? tsli_catalog_add(reader, &tensor, err) : status;
 }
 
+/* It is located all the same, since it may be an array whose name is damaged. */
+static tsl_status leave_out(const tsl_reader *reader, tsli_source *source,
+                            const tsli_zip_member *member, tsl_error *err)
+{
+    tsli_segment segment;
+    tsl_status status = tsli_zip_locate(source, member, &segment, err);
+    if (status != TSL_SUCCESS && status != TSL_ERR_UNSUPPORTED)
+        return tsli_add_context(err, status, "member %s", tsli_quote(member->name).text);
+    tsli_note(&reader->settings.listener, "%s: the member %s is no array, and is left out",
+              tsli_source_path(source), tsli_quote(member->name).text);
+    return TSL_SUCCESS;
+}
+
 static tsl_status add_members(tsl_reader *reader, tsli_source *source, tsl_error *err)
 {
     tsli_arena arena = {0};
@@ -70,8 +83,7 @@ static tsl_status add_members(tsl_reader *reader, tsli_source *source, tsl_error
         if (is_array(members[i].name))
             status = add_member(reader, source, &members[i], err);
         else if (!is_clutter(members[i].name))
-            tsli_note(&reader->settings.listener, "%s: the member %s is no array, and is left out",
-                      tsli_source_path(source), tsli_quote(members[i].name).text);
+            status = leave_out(reader, source, &members[i], err);
     }
     tsli_arena_clear(&arena);
     return status;

@@ -1,0 +1,21 @@
+#!/bin/sh
+# The examples that read checkpoints print the right values.
+# shellcheck source=tests/tools/lib.sh
+. "$TSL_SOURCE_DIR/tests/tools/lib.sh"
+examples=$TSL_BUILD_DIR/examples
+
+run 0 "$examples/read_slice" "$tf/v1_partitioned" grid '3:5, 1::2'
+printf '%s\n' '19.0 21.0 23.0' '25.0 27.0 29.0' | expect_lines
+run 1 "$examples/read_slice" "$tf/v1_partitioned" gird 0
+expect_in "$stderr" "did you mean 'grid'?"
+
+# Four ranks take 3, 3, 2 and 2 of the ten rows.
+for rank in 0 1 2 3; do
+    "$examples/load_share" "$tf/v2_sharded" $rank 4
+done >"$stdout"
+expect_lines <<'END'
+rows: 18 values, sum 153.0000
+rows: 18 values, sum 477.0000
+rows: 12 values, sum 498.0000
+rows: 12 values, sum 642.0000
+END
