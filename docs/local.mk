@@ -1,7 +1,11 @@
-dist_doc_DATA =
-dist_doc_DATA += docs/formats.md
-dist_doc_DATA += docs/arrays.md
-dist_doc_DATA += docs/recipes.md
-dist_doc_DATA += docs/writing.md
-TESTS += tests/docs/recipes.sh
-EXTRA_DIST += tests/docs/recipes.sh tests/docs/transcript.sh
+dist_doc_DATA = \
+	docs/architecture.md \
+	docs/arrays.md \
+	docs/formats.md \
+	docs/reading.md \
+	docs/recipes.md \
+	docs/writing.md
+
+TESTS += tests/docs/readme.sh tests/docs/recipes.sh
+EXTRA_DIST += CONTRIBUTING.md README.md
+EXTRA_DIST += tests/docs/readme.sh tests/docs/recipes.sh tests/docs/transcript.sh
