@@ -35,6 +35,8 @@ tools_slice_inspect_CPPFLAGS = $(TOOL_CPPFLAGS) $(PNG_CFLAGS)
 tools_slice_inspect_LDADD = $(TOOL_LIBS) $(PNG_LIBS)
 tools_slice_inspect_SHORTNAME = inspect
 tools_slice_inspect_SOURCES = \
+	tools/inspect/colour_scale.c \
+	tools/inspect/colour_scale.h \
 	tools/inspect/describe.c \
 	tools/inspect/describe.h \
 	tools/inspect/files.c \
@@ -77,7 +79,10 @@ bin_PROGRAMS += tools/slice-merge
 tools_slice_merge_CPPFLAGS = $(TOOL_CPPFLAGS)
 tools_slice_merge_LDADD = $(TOOL_LIBS)
 tools_slice_merge_SHORTNAME = merge
-tools_slice_merge_SOURCES = tools/merge/main.c
+tools_slice_merge_SOURCES = \
+	tools/merge/main.c \
+	tools/merge/shares.c \
+	tools/merge/shares.h
 
 bin_PROGRAMS += tools/slice-convert
 tools_slice_convert_CPPFLAGS = $(TOOL_CPPFLAGS)

@@ -3,6 +3,7 @@
 #include "array/cast.h"
 #include "base/checked.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "feed/chunks.h"
 
 typedef struct cast_feed {
@@ -18,6 +19,17 @@ typedef struct rooms {
     tsli_buffer stored;
     tsli_buffer cast;
 } rooms;
+
+static void count_overflows(tsli_scan *scan, const tsl_tensor *tensor, uint64_t count)
+{
+    if (count == 0)
+        return;
+    scan->overflows += count;
+    const tsl_tensor *first = scan->overflowed;
+    while ((!first || tsli_string_compare(tensor->name, first->name) < 0) &&
+           !atomic_compare_exchange_weak(&scan->overflowed, &first, tensor))
+        continue;
+}
 
 static tsl_status cast_band(cast_feed *c, const tsli_window *band, int64_t count, rooms *room,
                             tsl_error *err)
@@ -37,8 +49,9 @@ static tsl_status cast_band(cast_feed *c, const tsli_window *band, int64_t count
     status = tsli_feed_fill(c->source, &packed, NULL, err);
     if (status != TSL_SUCCESS)
         return status;
-    c->scan->overflows += tsli_cast(c->from->dtype, room->stored.data, c->to,
-                                    target ? (void *)target : room->cast.data, (size_t)count);
+    uint64_t overflows = tsli_cast(c->from->dtype, room->stored.data, c->to,
+                                   target ? (void *)target : room->cast.data, (size_t)count);
+    count_overflows(c->scan, c->from, overflows);
     if (!target) {
         tsli_layout_packed(room->cast.data, to_width, rank, band->axes, &packed.to);
         tsli_layout_copy(&band->to, &packed.to, to_width);
@@ -105,7 +118,7 @@ static tsl_status load_cast(const tsl_tensor *tensor, const tsl_extent *box, tsl
     tsl_status status = source->ops->load(source, box, scan, &stored, err);
     if (status == TSL_SUCCESS)
         status = tsl_array_cast(stored, tensor->dtype, out, &overflows, err);
-    scan->overflows += overflows;
+    count_overflows(scan, source, overflows);
     tsl_array_free(stored);
     return status;
 }

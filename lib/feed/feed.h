@@ -16,6 +16,7 @@ struct tsli_scan {
     atomic_bool skipped_check;      /* For some value there was one, too large to check. */
     atomic_bool wants_large_bands;  /* Each band is costly, as when it restarts a decoder. */
     atomic_uint_fast64_t overflows; /* Values that casts could not hold. */
+    _Atomic(const tsl_tensor *) overflowed; /* The first by name of the tensors that had any. */
 };
 
 /* Takes the reader's settings. A `thorough` scan checks all that it touches, unless told never to.

@@ -81,6 +81,20 @@ static tsl_status load_array(const tsl_tensor *tensor, const tsl_extent *box, ts
     return tsl_array_cast(tensor->data, tensor->dtype, out, NULL, err);
 }
 
+/* For a strided view of strings, an estimate. */
+static uint64_t dense_bytes(const tsl_array *array)
+{
+    uint64_t count = (uint64_t)tsl_array_size(array);
+    tsl_dtype dtype = tsl_array_dtype(array);
+    const tsl_string *strings = dtype == TSL_DTYPE_STRING ? tsl_array_data(array) : NULL;
+    if (!strings)
+        return count * tsl_dtype_size(dtype);
+    uint64_t bytes = 0;
+    for (uint64_t i = 0; i < count; i++)
+        bytes += strings[i].size + 1; /* At least a byte goes to its length. */
+    return bytes;
+}
+
 void tsli_tensor_of_array(tsl_string name, const tsl_array *array, tsl_tensor *out)
 {
     static const tsli_tensor_ops ops = {open_array, load_array};
@@ -93,5 +107,5 @@ void tsli_tensor_of_array(tsl_string name, const tsl_array *array, tsl_tensor *o
                         .data = array,
                         .sparse = tsl_array_is_sparse(array) ? &uncounted : NULL};
     if (!out->sparse)
-        out->bytes = (uint64_t)tsl_array_size(array) * tsl_dtype_size(out->dtype);
+        out->bytes = dense_bytes(array);
 }

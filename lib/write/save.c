@@ -18,9 +18,11 @@ static tsl_status show_plan(const tsli_plan *plan, tsl_error *err)
 static void note_what_reading_found(const tsli_listener *listener, const tsli_scan *scan)
 {
     uint64_t overflows = scan->overflows;
-    if (overflows > 0)
-        tsli_note(listener, "%" PRIu64 " %s the range of the dtype cast to", overflows,
-                  overflows == 1 ? "value overflowed" : "values overflowed");
+    const tsl_tensor *first = scan->overflowed;
+    if (first)
+        tsli_note(listener, "%" PRIu64 " %s the range of the dtype cast to, first in tensor %s",
+                  overflows, overflows == 1 ? "value overflowed" : "values overflowed",
+                  tsli_quote(first->name).text);
     if (scan->checksums == TSL_CHECKSUMS_NEVER)
         tsli_note(listener, "checksums are off, so the values were copied unchecked");
     else if (scan->skipped_check)

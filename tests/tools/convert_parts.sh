@@ -17,6 +17,12 @@ expect_in "$stderr" out.part-3
 run 0 slice-merge --link out.part-*.index -o out
 run 0 slice-diff out "$source"
 
+# A missing share is noticed by its number, also where it leaves no gap.
+for part in 0 2; do run 0 slice-convert "$tf/v2_basic" --part=$part/3 -o holed; done
+run 1 slice-merge --link holed.part-*.index -o holed
+expect_in "$stderr" holed.part-1 --allow-gaps
+run 0 slice-merge holed.part-*.index --allow-gaps -o holed
+
 # A share with nothing to do still leaves its part.
 run 0 slice-extract "$source" 'rows[0]' -o one
 run 0 slice-convert one --part=0/2 -o idle

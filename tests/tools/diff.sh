@@ -19,7 +19,7 @@ run 0 slice-convert cut --set='matrix[1, :2]=numbers.npy' --set='words[1, 2]=wor
     --cast=cube=float16 --rename=scalar=answer -o other
 run 1 slice-diff "$basic" other
 expect_lines <<'END'
-NAME    DIFFERENCE                              FIRST   MAX ABS  AT      MAX REL  AT
+name    difference                              first   max abs  at      max rel  at
 answer  only in B
 cube    float64 [3, 4, 5] vs float16 [3, 4, 5]
 empty   only in A
@@ -27,6 +27,7 @@ matrix  2 of 30 values                          [1, 0]        2  [1, 0]   0.6667
 scalar  only in A
 vector  int64 [7] vs int64 [3]
 words   1 of 6 values                           [1, 2]
+
 7 of 7 tensors differ
 END
 run 1 slice-diff "$basic" other --json

@@ -19,6 +19,8 @@ for format in tf-v2 tf-v1 safetensors npy npz tensor-proto tfrecord; do
     run 0 slice-merge m --format=$format --no-sync --output=as-$format
     expect_format as-$format $format
 done
+run 0 slice-convert m -o m.pt
+expect_in "$stderr" 'm.pt is a tf-v2 prefix'
 run 0 slice-convert m --to-sparse=matrix -o s
 for layout in csr csc coo; do
     run 0 slice-convert s --format=scipy-npz --sparse-layout=$layout -o $layout.npz

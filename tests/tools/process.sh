@@ -34,7 +34,7 @@ for pair in INT:130 TERM:143 HUP:129; do
     until [ -n "$(ls -A out)" ]; do kill -0 $!; done
     kill -s "${pair%:*}" $!
     status=0
-    wait $! || status=$?
+    wait $! 2>/dev/null || status=$?
     [ $status = "${pair#*:}" ] || fail "the tool should die of SIG${pair%:*}, not exit with $status"
     expect_no_files out
     expect_empty "$stderr"

@@ -123,3 +123,10 @@ run 1 slice-inspect odd.npy --heatmap=odd.npy
 expect_values odd.npy 'odd[1, 0]' 3.0
 run 1 slice-inspect odd.npy --heatmap=missing/map.png
 expect_in "$stderr" missing/map.png
+
+# One outlier does not stretch the scale.
+save_zeros spike.npy 20 20
+head -c 1596 /dev/zero | tr '\0' @ | dd of=spike.npy bs=1 seek=128 2>/dev/null
+printf '\0\0\172\304' >>spike.npy
+run 0 slice-inspect spike.npy --heatmap=map.png
+expect_in "$stdout" 'down to -1000, deepest from -3; outliers are marked'

@@ -61,7 +61,7 @@ for index in 6 '0, 0, 0' '[0, -7]'; do
     expect_in "$stderr" "matrix[$index]"
 done
 run 1 slice-inspect "$basic" --tensor=matrix --extent=4,3:-
-for index in 0:1:2:3 ::0 1.5 '0 1'; do
+for index in 0:1:2:3 ::0 1.5 '0 1' '1][2'; do
     run 2 slice-inspect "$basic" "matrix[$index]"
 done
 run 2 slice-inspect "$basic" 'matrix[0]' --slices

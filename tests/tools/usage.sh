@@ -28,7 +28,7 @@ expect_options() {
     expect_in "$stderr" "$1: error: " "Try '$1 --help'"
     expect_empty "$stdout"
     run 2 "$1" a b --colour
-    expect_in "$stderr" 'unknown option --colour'
+    expect_in "$stderr" 'unknown or ambiguous option --colour'
 }
 
 expect_options slice-inspect "--tree[=DEPTH] --slices --files --verify --stats --histogram[=BINS]

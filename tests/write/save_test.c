@@ -126,7 +126,8 @@ Test(save, overflows_of_a_cast_are_counted_once_in_two_passes)
     OK(tsl_transform_cast(reader, &(tsl_cast_rule){"m", TSL_DTYPE_INT8}, 1, &cast, &why));
     tsl_reader_free(reader);
     OK(save(cast, "out", WRITING(AS_V1)));
-    cr_expect_str_eq(write_notes, "3 values overflowed the range of the dtype cast to");
+    cr_expect_str_eq(write_notes,
+                     "3 values overflowed the range of the dtype cast to, first in tensor 'm'");
 }
 
 Test(save, overlapping_slices_are_named)

@@ -154,7 +154,7 @@ static void take_all(parser *state, int argc, char **argv)
         if (id == '?' && optopt != 0 && word[1] == '-')
             cli_fail_usage("%.*s takes no value", (int)strcspn(word, "="), word);
         if (id == '?')
-            cli_fail_usage("unknown option %s", word);
+            cli_fail_usage("unknown or ambiguous option %s", word);
         take(state, id, optarg);
     }
     while (optind < argc)

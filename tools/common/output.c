@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/progress.h"
 #include "common/text.h"
@@ -97,12 +98,27 @@ void cli_output_take(cli_output *output, int id, const char *value)
     }
 }
 
+/* Such a name suggests a wish that the output would not meet. */
+static void note_foreign_ending(const char *path)
+{
+    static const char *const endings[] = {".bin",  ".gguf", ".h5",  ".hdf5",  ".keras",
+                                          ".onnx", ".pt",   ".pth", ".tflite"};
+    const char *ending = strrchr(path, '.');
+    for (size_t i = 0; ending && i < CLI_COUNT(endings); i++)
+        if (strcasecmp(ending, endings[i]) == 0)
+            cli_note(
+                "%s is not a format that can be written, so %s is a tf-v2 prefix; see --format",
+                ending, path);
+}
+
 void cli_output_prepare(cli_output *output, cli_arguments *arguments)
 {
     if (!output->path || !*output->path)
         cli_fail_usage("the output is missing; name it with -o OUT");
     if (strcmp(output->path, "-") == 0)
         cli_fail_usage("a checkpoint cannot go to standard output; slice-inspect --raw can");
+    if (output->options.format == TSL_FORMAT_NONE)
+        note_foreign_ending(output->path);
     output->options.struct_size = sizeof output->options;
     output->options.on_note = cli_on_note;
     output->options.on_progress = cli_on_progress;

@@ -122,11 +122,25 @@ static bool may_be_character_class(const tsl_reader *reader, const char *name, c
     return is_range || !find_named(reader, name);
 }
 
+/* Read as a glob and an index, `w[1][2]` would select from a tensor `w1`. */
+static bool is_indexed_already(const tsl_reader *reader, const char *name)
+{
+    const char *bracket = last_bracket(name);
+    if (!bracket || find_named(reader, name))
+        return false;
+    char *base = copy_trimmed(name, bracket);
+    bool is_tensor = find_named(reader, base);
+    free(base);
+    return is_tensor;
+}
+
 /* `text` is the selector's, trimmed, and ends in the brackets that start at `bracket`. */
 static tsl_status add_bracketed(cli_picks *picks, const tsl_reader *reader, cli_selector *selector,
                                 const char *text, const char *bracket, tsl_error *err)
 {
     char *name = copy_trimmed(text, bracket);
+    if (is_indexed_already(reader, name))
+        cli_fail_usage("%s: a tensor takes one index, as in NAME[1, 2]", text);
     if (!selector->index)
         selector->index = copy_trimmed(bracket + 1, strrchr(bracket, ']'));
 

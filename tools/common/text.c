@@ -65,14 +65,10 @@ tsl_string text_of(const char *text)
     return (tsl_string){text, strlen(text)};
 }
 
-/* Returns the bytes in the character at `at`, or 0 if it is not well-formed UTF-8. */
-static size_t decode(tsl_string text, size_t at, uint32_t *character)
+static size_t decode_multibyte(tsl_string text, size_t at, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text.data + at;
-    *character = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
     size_t size = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || size > text.size - at)
         return 0;
@@ -85,6 +81,13 @@ static size_t decode(tsl_string text, size_t at, uint32_t *character)
     *character = code;
     bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
     return code < smallest[size] || code > 0x10ffff || is_surrogate ? 0 : size;
+}
+
+/* Returns the bytes in the character at `at`, or 0 if it is not well-formed UTF-8. */
+static inline size_t decode(tsl_string text, size_t at, uint32_t *character)
+{
+    *character = (uint8_t)text.data[at];
+    return *character < 0x80 ? 1 : decode_multibyte(text, at, character);
 }
 
 bool text_is_utf8(tsl_string text)

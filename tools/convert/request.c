@@ -124,13 +124,12 @@ static const cli_program program = {
     .name = "slice-convert",
     .operands = "PATH -o OUT",
     .summary = "Rewrite a checkpoint of any size, in any format, with any of the edits below.\n",
-    .examples =
-        "  slice-convert model.ckpt -o model.safetensors\n"
-        "  slice-convert train/ --drop-optimizer --cast=bfloat16 -o small\n"
-        "  slice-convert model.ckpt --rename='^model/=net/' -o renamed\n"
-        "  slice-convert model.ckpt --partition='embedding=0:8' -o split\n"
-        "  slice-convert damaged.ckpt --salvage -o rescued\n"
-        "  mpirun slice-convert model.ckpt --part=auto -o out\n",
+    .examples = "  slice-convert model.ckpt -o model.safetensors\n"
+                "  slice-convert train/ --drop-optimizer --cast=bfloat16 -o small\n"
+                "  slice-convert model.ckpt --rename='^model/=net/' -o renamed\n"
+                "  slice-convert model.ckpt --partition='embedding=0:8' -o split\n"
+                "  slice-convert damaged.ckpt --salvage -o rescued\n"
+                "  mpirun slice-convert model.ckpt --part=auto -o out\n",
     .options = {options, cli_output_options},
     .on_option = take_option,
 };

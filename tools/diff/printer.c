@@ -1,10 +1,13 @@
 #include "diff/printer.h"
 
 static const table_column columns[] = {
-    {"NAME", false, STYLE_ACCENT}, {"DIFFERENCE", false, STYLE_PLAIN},
-    {"FIRST", false, STYLE_DIM},   {"MAX ABS", true, STYLE_PLAIN},
-    {"AT", false, STYLE_DIM},      {"MAX REL", true, STYLE_PLAIN},
-    {"AT", false, STYLE_DIM},
+    {.title = "name"},
+    {"difference", .style = STYLE_ACCENT},
+    {"first", .style = STYLE_DIM},
+    {"max abs", .is_numeric = true},
+    {"at", .style = STYLE_DIM},
+    {"max rel", .is_numeric = true},
+    {"at", .style = STYLE_DIM},
 };
 
 void printer_start(diff_printer *printer, bool is_json)
@@ -135,7 +138,7 @@ void printer_finish(diff_printer *printer, const tsl_reader *a, tsl_status statu
         json_bool(&printer->json, "same", printer->differing == 0);
         json_close(&printer->json);
     } else if (printer->differing > 0) {
-        printf("%s of %s tensor%s differ%s\n", text_count(printer->differing).text,
+        printf("\n%s of %s tensor%s differ%s\n", text_count(printer->differing).text,
                text_count(names).text, text_plural(names), printer->differing == 1 ? "s" : "");
     } else {
         cli_note("no difference in %s tensor%s", text_count(names).text, text_plural(names));

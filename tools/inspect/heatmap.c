@@ -5,16 +5,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "inspect/colour_scale.h"
 #include "inspect/describe.h"
 #include "inspect/numbers.h"
-#include "inspect/picture.h"
 
-enum { MOST_CELLS = 1024, USUAL_PIXELS = 512, FEWEST_PIXELS = 32 }; /* Along one side. */
-
-static const colour nan_colour = {0, 220, 0};
-static const colour infinity_colour = {0, 0, 0};
-static const colour negative_ramp[] = {{250, 250, 250}, {110, 165, 215}, {20, 60, 150}};
-static const colour positive_ramp[] = {{250, 250, 250}, {240, 145, 100}, {165, 15, 35}};
+/* Along one side. */
+enum { MOST_CELLS = 1024, USUAL_PIXELS = 512, FEWEST_PIXELS = 32, MARK_PIXELS = 9 };
 
 typedef struct map_axis {
     int64_t length;
@@ -105,51 +101,38 @@ static void add_sparse(heatmap *map, const subject *values)
     sparse_entries_free(&entries);
 }
 
-/* White is 0 if there are both signs, and otherwise the value nearest to it. */
-typedef struct colour_scale {
-    double min;
-    double max;
-    double white;
-    double reach; /* From white to the deepest colour. */
-    bool has_nan;
-    bool has_infinity;
-} colour_scale;
+typedef struct pixel_run {
+    int64_t start;
+    int64_t end;
+} pixel_run;
 
-static colour_scale fit_scale(const heatmap *map)
+/* The pixels of a cell, widened about its middle to `least` if they are fewer. */
+static pixel_run pixels_of(const map_axis *axis, int64_t cell, int64_t least)
 {
-    colour_scale scale = {.min = INFINITY, .max = -INFINITY};
-    for (int64_t i = 0; i < map->down.cells * map->across.cells; i++) {
-        double number = map->cells[i];
-        scale.has_nan |= isnan(number) != 0;
-        scale.has_infinity |= isinf(number) != 0;
-        if (isfinite(number)) {
-            scale.min = fmin(scale.min, number);
-            scale.max = fmax(scale.max, number);
-        }
-    }
-    scale.white = scale.min > 0 ? scale.min : scale.max < 0 ? scale.max : 0;
-    scale.reach = fmax(scale.max - scale.white, scale.white - scale.min);
-    return scale;
+    int64_t margin = least > axis->zoom ? (least - axis->zoom) / 2 : 0;
+    int64_t start = cell * axis->zoom;
+    return (pixel_run){start - smaller(margin, start),
+                       smaller(start + axis->zoom + margin, axis->cells * axis->zoom)};
 }
 
-static uint8_t blend(uint8_t from, uint8_t to, double share)
+static void paint_cell(const heatmap *map, int64_t cell, int64_t least, colour shade,
+                       colour *pixels)
 {
-    return (uint8_t)lround(from + (to - from) * share);
+    pixel_run rows = pixels_of(&map->down, cell / map->across.cells, least);
+    pixel_run columns = pixels_of(&map->across, cell % map->across.cells, least);
+    for (int64_t y = rows.start; y < rows.end; y++)
+        for (int64_t x = columns.start; x < columns.end; x++)
+            pixels[y * map->across.cells * map->across.zoom + x] = shade;
 }
 
-static colour colour_of(const colour_scale *scale, double number)
+/* Each layer goes over those before it. */
+enum { LAYER_PLAIN, LAYER_OUTLIER, LAYER_INFINITY, LAYER_NAN, LAYER_COUNT };
+
+static int layer_of(const colour_scale *scale, double number)
 {
     if (!isfinite(number))
-        return isnan(number) ? nan_colour : infinity_colour;
-    const colour *ramp = number < scale->white ? negative_ramp : positive_ramp;
-    double share = scale->reach > 0 ? fabs(number - scale->white) / scale->reach * 2 : 0;
-    if (share > 1) {
-        ramp++;
-        share--;
-    }
-    return (colour){blend(ramp[0].red, ramp[1].red, share),
-                    blend(ramp[0].green, ramp[1].green, share),
-                    blend(ramp[0].blue, ramp[1].blue, share)};
+        return isnan(number) ? LAYER_NAN : LAYER_INFINITY;
+    return colour_scale_is_outlier(scale, number) ? LAYER_OUTLIER : LAYER_PLAIN;
 }
 
 static void paint(const heatmap *map, const colour_scale *scale, const char *path)
@@ -157,11 +140,11 @@ static void paint(const heatmap *map, const colour_scale *scale, const char *pat
     int64_t width = map->across.cells * map->across.zoom;
     int64_t height = map->down.cells * map->down.zoom;
     colour *pixels = cli_allocate((size_t)(width * height), sizeof *pixels);
-    for (int64_t y = 0; y < height; y++) {
-        const double *row = &map->cells[y / map->down.zoom * map->across.cells];
-        for (int64_t x = 0; x < width; x++)
-            pixels[y * width + x] = colour_of(scale, row[x / map->across.zoom]);
-    }
+    for (int layer = LAYER_PLAIN; layer < LAYER_COUNT; layer++)
+        for (int64_t cell = 0; cell < map->down.cells * map->across.cells; cell++)
+            if (layer_of(scale, map->cells[cell]) == layer)
+                paint_cell(map, cell, layer == LAYER_PLAIN ? 1 : MARK_PIXELS,
+                           colour_scale_apply(scale, map->cells[cell]), pixels);
     picture_write(path, (uint32_t)width, (uint32_t)height, pixels);
     free(pixels);
 }
@@ -177,14 +160,7 @@ static void print_legend(const heatmap *map, const colour_scale *scale, const su
         text_add_format(&text, "\n  each pixel is the most extreme of %s x %s values",
                         text_count((uint64_t)map->down.block).text,
                         text_count((uint64_t)map->across.block).text);
-    if (scale->min < scale->white)
-        text_add_format(&text, "\n  blue   down to %.6g", scale->min);
-    if (scale->min <= scale->max)
-        text_add_format(&text, "\n  white  %.6g", scale->white);
-    if (scale->max > scale->white)
-        text_add_format(&text, "\n  red    up to %.6g", scale->max);
-    text_add(&text, scale->has_nan ? "\n  green  nan" : "");
-    text_add(&text, scale->has_infinity ? "\n  black  inf" : "");
+    colour_scale_add_key(scale, &text);
     print_line(&text);
     text_free(&text);
 }
@@ -214,13 +190,14 @@ int show_heatmap(const inspect_job *job)
 
     heatmap map = {.down = plan_axis(values.shape[0], values.shape[1]),
                    .across = plan_axis(values.shape[1], values.shape[0])};
-    map.cells = cli_allocate((size_t)(map.down.cells * map.across.cells), sizeof *map.cells);
+    size_t cell_count = (size_t)(map.down.cells * map.across.cells);
+    map.cells = cli_allocate(cell_count, sizeof *map.cells);
     if (subject_is_sparse(&values))
         add_sparse(&map, &values);
     else
         each_number_in_subject(&values, add_dense, &map);
 
-    colour_scale scale = fit_scale(&map);
+    colour_scale scale = colour_scale_fit(map.cells, cell_count);
     paint(&map, &scale, path);
     print_legend(&map, &scale, &values, path);
     free(map.cells);

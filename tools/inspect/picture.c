@@ -26,8 +26,11 @@ void picture_check_path(const char *path)
 
 void picture_write(const char *path, uint32_t width, uint32_t height, const colour *pixels)
 {
-    png_image image = {
-        .version = PNG_IMAGE_VERSION, .width = width, .height = height, .format = PNG_FORMAT_RGB};
+    png_image image = {.version = PNG_IMAGE_VERSION,
+                       .width = width,
+                       .height = height,
+                       .format = PNG_FORMAT_RGB,
+                       .flags = PNG_IMAGE_FLAG_FAST};
     FILE *file = fopen(path, "wb");
     if (!file)
         cli_fail("cannot write %s: %s", path, strerror(errno));
