@@ -1,4 +1,4 @@
-"""slice-inspect lays values out as NumPy's print() does, and bins them as its histogram()."""
+"""slice-inspect prints and bins values as NumPy does, and draws pictures that others can read."""
 
 import json
 from collections.abc import Callable
@@ -50,3 +50,20 @@ def test_histograms_agree(run: Run, tmp_path: Path, bins: int) -> None:
     counts, edges = np.histogram(values, bins)
     assert (chart["edges"], chart["counts"]) == (edges.tolist(), counts.tolist())
     assert (chart["nan"], chart["inf"]) == (1, 2)
+
+
+def test_a_heatmap_shows_signs_and_marks_single_values(run: Run, tmp_path: Path) -> None:
+    import tensorflow as tf
+
+    matrix = np.ones((2048, 3072), np.float32)
+    matrix[:1024], matrix[:, :300] = -1, 0
+    matrix[200, 600], matrix[400, 900], matrix[600, 1200] = np.nan, -np.inf, 1000
+    np.save(tmp_path / "x.npy", matrix)
+    run("slice-inspect", tmp_path / "x.npy", f"--heatmap={tmp_path / 'x.png'}")
+
+    blue, red = (20, 60, 150), (165, 15, 35)
+    want = np.full((1024, 1024, 3), red)
+    want[:512], want[:, :100] = blue, 250
+    for row, column, colour in ((100, 200, (0, 200, 0)), (200, 300, 0), (300, 400, red)):
+        want[row - 4 : row + 5, column - 4 : column + 5] = colour
+    assert np.array_equal(tf.io.decode_png((tmp_path / "x.png").read_bytes()), want)

@@ -30,7 +30,7 @@ run 0 slice-extract renamed 'm=1[5, 3:]' -o lr=0.1/new.npy
 run 0 slice-convert renamed --set='m=1[0, 1:3]=lr=0.1/new.npy' --cast=m=1=int32 -o patched
 expect_values patched 'm=1[0]' '0, 28, 29, 3, 4'
 run 1 slice-convert renamed --set='m=1=lr=0.1/new.npy' -o none
-expect_in "$stderr" m=1 shape
+expect_in "$stderr" m=1 '[6, 5]' '[2]'
 run 1 slice-convert renamed --set='vectr=lr=0.1/new.npy' -o none
 expect_in "$stderr" "'vectr'"
 run 1 slice-convert renamed --set='vec*=lr=0.1/new.npy' -o none
