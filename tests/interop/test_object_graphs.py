@@ -110,7 +110,9 @@ def test_the_mean_is_numpys(run, training, with_optimizer, assert_restores, tmp_
 
 
 def test_excluding_the_optimizer_by_name_never_loses_weights(run, training, tmp_path):
-    result = run("slice-convert", training[-1][0], "--exclude=*optimizer*", "-o", tmp_path / "out", status=1)
+    result = run(
+        "slice-convert", training[-1][0], "--exclude=*optimizer*", "-o", tmp_path / "out", status=1
+    )
     assert b"--drop-optimizer" in result.stderr
     assert not list(tmp_path.iterdir())
 
@@ -126,7 +128,14 @@ def test_selected_and_merged_graphs_restore_every_variable(run, tmp_path):
     tf.train.Checkpoint(model=module_of(body=1.0, head=2.0)).write(str(tmp_path / "old"))
     tf.train.Checkpoint(model=module_of(classes=3.0)).write(str(tmp_path / "new"))
     run("slice-convert", tmp_path / "old", "--exclude=model/head", "-o", tmp_path / "body")
-    run("slice-merge", tmp_path / "body", tmp_path / "new", "--on-conflict=last", "-o", tmp_path / "out")
+    run(
+        "slice-merge",
+        tmp_path / "body",
+        tmp_path / "new",
+        "--on-conflict=last",
+        "-o",
+        tmp_path / "out",
+    )
     model = module_of(body=0.0, classes=0.0)
     tf.train.Checkpoint(model=model).read(str(tmp_path / "out")).assert_consumed()
     assert (model.body.numpy(), model.classes.numpy()) == (1.0, 3.0)
@@ -141,14 +150,23 @@ def test_slots_follow_a_renamed_module_and_optimizer(run, tmp_path):
 
     model, optimizer = trained(4.0)
     tf.train.Checkpoint(model=model, optimizer=optimizer).write(str(tmp_path / "in"))
-    run("slice-convert", tmp_path / "in", "--rename=^model/=a/b/", "--rename=^optimizer/=sgd/", "-o", tmp_path / "out")
+    run(
+        "slice-convert",
+        tmp_path / "in",
+        "--rename=^model/=a/b/",
+        "--rename=^optimizer/=sgd/",
+        "-o",
+        tmp_path / "out",
+    )
     model, optimizer = trained(0.0)
     outer = tf.train.Checkpoint(a=tf.train.Checkpoint(b=model), sgd=optimizer)
     outer.read(str(tmp_path / "out")).assert_consumed()
     assert (model.weight.numpy(), optimizer.get_slot(model.weight, "momentum").numpy()) == (-1, 4)
 
 
-def test_published_checkpoints_lose_their_slots_and_nothing_else(run, shared_dir, restore_all, tmp_path):
+def test_published_checkpoints_lose_their_slots_and_nothing_else(
+    run, shared_dir, restore_all, tmp_path
+):
     state = re.compile(r"^optimizer/|/(Adam|Adagrad|Momentum|RMSProp)(_1)?$|beta[12]_power$")
     dropped = 0
     for case in sorted((shared_dir / "public").glob("*/case.json")):
