@@ -56,6 +56,7 @@ void tsl_reader_free(tsl_reader *reader)
         return;
     for (struct tsli_cleanup *cleanup = reader->cleanups; cleanup; cleanup = cleanup->earlier)
         cleanup->release(cleanup->object);
+    tsl_reader_free(reader->left_out);
     tsli_files_free(reader->pool);
     free(reader->files);
     free(reader->metadata);
@@ -182,7 +183,8 @@ tsl_status tsli_catalog_seal(tsl_reader *reader, tsl_error *err)
     }
     for (size_t i = 0; i < reader->count; i++)
         reader->tensors[i].reader = reader;
-    return seal_metadata(reader, err);
+    tsl_status status = reader->left_out ? tsli_catalog_seal(reader->left_out, err) : TSL_SUCCESS;
+    return status == TSL_SUCCESS ? seal_metadata(reader, err) : status;
 }
 
 tsl_status tsli_catalog_finish(tsl_reader *reader, tsl_status status, tsl_reader **out,

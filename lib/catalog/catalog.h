@@ -41,7 +41,8 @@ struct tsl_reader {
 
     /* A file whose tensors cannot even be listed, so that a copy may lack some. */
     const char *missing_shard;
-    bool in_saved_model; /* A saved_model.pb names these tensors too. */
+    bool in_saved_model;  /* A saved_model.pb names these tensors too. */
+    tsl_reader *left_out; /* Owned; unless NULL, the tensors that lie wholly in missing files. */
     struct tsli_cleanup *cleanups;
 };
 

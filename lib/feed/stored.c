@@ -165,13 +165,26 @@ static bool drop_missing_pieces(const tsl_reader *reader, tsli_stored *stored)
     return kept > 0 || !missing;
 }
 
+/* A salvage still has to list it. */
+static tsl_status leave_out(tsl_reader *reader, const tsli_stored *stored, tsl_error *err)
+{
+    tsl_tensor tensor;
+    tsl_status status = tsli_stored_describe(reader, stored, &tensor, err);
+    if (status == TSL_SUCCESS && !reader->left_out)
+        status = tsli_catalog_new(&reader->settings, &reader->left_out, err);
+    return status == TSL_SUCCESS ? tsli_catalog_add(reader->left_out, &tensor, err) : status;
+}
+
 tsl_status tsli_stored_add(tsl_reader *reader, const tsli_stored *stored, tsl_error *err)
 {
     tsli_stored present = *stored;
     if (!present.boxes)
         present.piece_count = 1;
-    if (reader->settings.allow_missing_files && !drop_missing_pieces(reader, &present))
-        return TSL_SUCCESS;
+    size_t piece_count = present.piece_count;
+    if (reader->settings.allow_missing_files && !drop_missing_pieces(reader, &present)) {
+        present.piece_count = piece_count;
+        return leave_out(reader, &present, err);
+    }
     tsl_tensor tensor;
     tsl_status status = tsli_stored_describe(reader, &present, &tensor, err);
     return status == TSL_SUCCESS ? tsli_catalog_add(reader, &tensor, err) : status;

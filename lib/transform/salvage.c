@@ -1,4 +1,6 @@
 #include "base/memory.h"
+#include "base/text.h"
+#include "read/sparse_parts.h"
 #include "read/verify_piece.h"
 #include "transform/relabel.h"
 
@@ -20,7 +22,7 @@ static void lose(const salvaging *job, const tsl_extent *box, const char *file,
                      &(tsl_fault){job->tensor, box, file, cause->status, cause->message});
 }
 
-/* Where the list of tensors shows what a missing file held, that is reported instead. */
+/* Otherwise the pieces in a missing file are still listed, and tell of it one by one. */
 static void lose_missing_files(salvaging *job)
 {
     const tsl_reader *source = job->source;
@@ -44,6 +46,38 @@ static bool lose_gap(void *context, tsl_cover_fault fault, const tsl_extent *box
     return fault == TSL_COVER_GAP;
 }
 
+static bool is_lost(const tsl_reader *source, tsl_string name)
+{
+    if (source->left_out && tsl_reader_find(source->left_out, name))
+        return true;
+    const tsl_tensor *tensor = tsl_reader_find(source, name);
+    return tensor && tsl_tensor_verify(tensor, 0, NULL, NULL) != TSL_SUCCESS;
+}
+
+/* Less an optional part, the other parts would pass for a sparse tensor with other values. */
+static tsl_status check_optional_parts(const salvaging *job, tsl_error *err)
+{
+    const char *telltale = tsli_part_suffixes[TSLI_PART_DENSE_SHAPE];
+    tsl_string stem = job->tensor->name;
+    if (!job->tensor->sparse && !tsli_string_ends_with(stem, telltale))
+        return TSL_SUCCESS;
+    stem.size -= job->tensor->sparse ? 0 : strlen(telltale);
+
+    tsli_buffer name = {0};
+    tsl_status status = tsli_buffer_append(&name, stem.data, stem.size, err);
+    for (int part = TSLI_PART_DEFAULT_VALUE; status == TSL_SUCCESS && part < TSLI_PART_COUNT;
+         part++) {
+        const char *suffix = tsli_part_suffixes[part];
+        name.size = stem.size;
+        status = tsli_buffer_append(&name, suffix, strlen(suffix), err);
+        if (status == TSL_SUCCESS && is_lost(job->source, tsli_buffer_string(&name)))
+            status = tsli_fail(err, TSL_ERR_INCOMPLETE, "it would be wrong without %s",
+                               tsli_quote(tsli_buffer_string(&name)).text);
+    }
+    tsli_buffer_clear(&name);
+    return status;
+}
+
 /* Of two pieces that overlap, nothing tells which is right. */
 static tsl_status check_piece(salvaging *job, size_t piece, const tsl_extent *box, tsl_error *err)
 {
@@ -56,7 +90,8 @@ static tsl_status check_piece(salvaging *job, size_t piece, const tsl_extent *bo
         return tsli_fail(err, TSL_ERR_CONFLICT, "it overlaps the slice %s",
                          tsli_box_phrase(tensor->rank, tsli_boxes_at(tensor->boxes, other)).text);
     bool checked;
-    return tsli_verify_piece(tensor, piece, &job->progress, &checked, err);
+    tsl_status status = tsli_verify_piece(tensor, piece, &job->progress, &checked, err);
+    return status == TSL_SUCCESS ? check_optional_parts(job, err) : status;
 }
 
 /* A sparse tensor's pieces share their parts, so the first one's verdict is that of all. */
@@ -141,6 +176,9 @@ tsl_status tsl_transform_salvage(const tsl_reader *source, tsl_fault_fn on_loss,
     tsli_progress_start(&job.progress, &source->settings.listener, total);
     for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++)
         status = salvage_tensor(&job, &source->tensors[i], err);
+    for (size_t i = 0; status == TSL_SUCCESS && source->left_out && i < source->left_out->count;
+         i++)
+        status = salvage_tensor(&job, &source->left_out->tensors[i], err);
     if (status == TSL_SUCCESS)
         status = forget_lost_variables(&job, err);
     return tsli_catalog_finish(job.reader, status, out, err);
