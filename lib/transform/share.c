@@ -1,6 +1,7 @@
 /* Shares are dealt largest piece first, each to the share that has the least so far. */
 #include "base/checked.h"
 #include "base/memory.h"
+#include "format/tf_v2/write.h"
 #include "transform/derive.h"
 
 /* A piece to deal, or a share to deal to. */
@@ -37,10 +38,11 @@ static void sink_top(weight *heap, size_t count)
     heap[at] = top;
 }
 
+/* What TensorFlow could not rejoin stays in one share, whose writer then joins it. */
 static bool is_divisible(const tsl_tensor *tensor)
 {
     return !tensor->sparse && tsl_tensor_piece_count(tensor) > 1 &&
-           tsli_tensor_held_count(tensor) > 0;
+           tsli_tensor_held_count(tensor) > 0 && tsli_v2_rejoins(tensor);
 }
 
 static size_t unit_count(const tsl_tensor *tensor)

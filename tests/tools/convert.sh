@@ -48,7 +48,9 @@ expect_values dense 'x[1]' '2.0, 0.0, 0.0, 0.0, 3.0'
 run 0 slice-convert dense --to-sparse=x -o sparse
 expect_values sparse x '1.0, 2.0, 3.0, 4.0'
 
-run 0 slice-convert "$TSL_SOURCE_DIR/examples/data" --drop-optimizer --exclude='*/bias' -o weights
+# A slot goes even if its variable is excluded, and may itself be excluded too.
+run 0 slice-convert "$TSL_SOURCE_DIR/examples/data" --drop-optimizer --exclude='*/bias' \
+    --exclude='*/Adam' -o weights
 expect_names weights dense/kernel embedding global_step logits/kernel vocabulary
 
 run 0 slice-convert "$basic" --salvage -o sound

@@ -16,6 +16,9 @@ run 0 env SLURM_PROCID=0 SLURM_NTASKS=1 OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_S
 expect_in "$stderr" out.part-3
 run 0 slice-merge --link out.part-*.index -o out
 run 0 slice-diff out "$source"
+# TensorFlow cannot rejoin slices of strings, so one share took them all.
+run 0 slice-inspect out words --slices
+expect_in "$stdout" '1 slice of 1 tensor'
 
 # A missing share is noticed by its number, also where it leaves no gap.
 for part in 0 2; do run 0 slice-convert "$tf/v2_basic" --part=$part/3 -o holed; done

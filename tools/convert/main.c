@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <tensorslice/graph.h>
+
 #include "common/progress.h"
 #include "convert/request.h"
 
@@ -102,16 +104,40 @@ static void edit_values(chain *steps, const convert_request *request)
     }
 }
 
-static void edit_names(chain *steps, const convert_request *request)
+/* Leaves out of the list the patterns that match in `before` and no longer in `after`. */
+static void forget_spent_patterns(word_list *patterns, const tsl_reader *before,
+                                  const tsl_reader *after)
+{
+    bool *matches = cli_allocate(tsl_reader_tensor_count(before), sizeof *matches);
+    size_t kept = 0;
+    for (size_t i = 0; i < patterns->count; i++)
+        if (tsl_reader_match(after, patterns->items[i], matches, NULL) == TSL_SUCCESS ||
+            tsl_reader_match(before, patterns->items[i], matches, NULL) != TSL_SUCCESS)
+            patterns->items[kept++] = patterns->items[i];
+    patterns->count = kept;
+    free(matches);
+}
+
+/*
+ * With a graph, dropping an optimizer can change names, so the patterns go first. Without one, a
+ * slot is known by its variable's name, so it has to go while the variable is still there.
+ */
+static void edit_names(chain *steps, convert_request *request)
 {
     tsl_reader **next = &steps->next;
     tsl_error *err = &steps->err;
-    word_list include = request->include;
-    word_list exclude = request->exclude;
-    if (include.count > 0 || exclude.count > 0)
-        advance(steps, tsl_transform_select(steps->reader, include.items, include.count,
-                                            exclude.items, exclude.count, next, err));
-    if (request->drop_optimizer)
+    word_list *include = &request->include;
+    word_list *exclude = &request->exclude;
+    bool has_graph = tsl_reader_find(steps->reader, text_of(TSL_GRAPH_TENSOR));
+    if (request->drop_optimizer && !has_graph) {
+        cli_require(tsl_transform_drop_optimizer(steps->reader, next, err), err);
+        forget_spent_patterns(exclude, steps->reader, *next);
+        advance(steps, TSL_SUCCESS);
+    }
+    if (include->count > 0 || exclude->count > 0)
+        advance(steps, tsl_transform_select(steps->reader, include->items, include->count,
+                                            exclude->items, exclude->count, next, err));
+    if (request->drop_optimizer && has_graph)
         advance(steps, tsl_transform_drop_optimizer(steps->reader, next, err));
     if (request->renames.count > 0)
         advance(steps, tsl_transform_rename(steps->reader, request->renames.rules,
