@@ -6,7 +6,7 @@
 #include "slice/gather.h"
 #include "slice/layout.h"
 
-enum { CACHE_LINE = 64, TILE = 32, LEAST_TO_GATHER = 64 };
+enum { CACHE_LINE = 64, TILE = 32, LEAST_TO_GATHER = 64, SHORT_LINE = 8 };
 
 typedef struct loop {
     tsli_axis to;
@@ -16,7 +16,7 @@ typedef struct loop {
 typedef struct plan {
     int depth;
     size_t run; /* Bytes that are contiguous on both sides. */
-    bool tiled; /* The last two loops are a transposition. */
+    bool tiled; /* The last two loops run a tile at a time. */
     bool gathers;
     tsli_gather gather;
     loop loops[TSL_MAX_RANK];
@@ -35,7 +35,7 @@ static inline __attribute__((always_inline)) void copy_runs(char *to, const char
     }
     to += out.start;
     from += in.start;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int64_t k = 0; k < out.count; k++)
         memcpy(to + k * out.step, from + k * in.step, run);
 }
@@ -123,9 +123,23 @@ static void add_loop(plan *p, const tsli_axis *to, const tsli_axis *from)
     }
 }
 
+static void swap_loops(plan *p, int a, int b)
+{
+    loop moved = p->loops[a];
+    p->loops[a] = p->loops[b];
+    p->loops[b] = moved;
+}
+
 static void choose_inner_loops(plan *p)
 {
     const loop *inner = &p->loops[p->depth - 1];
+    /* Starting a line costs more than a short one does, so those are copied across instead. */
+    if (p->depth > 1 && p->run < CACHE_LINE && inner->to.count <= SHORT_LINE &&
+        inner[-1].to.count > inner->to.count) {
+        swap_loops(p, p->depth - 2, p->depth - 1);
+        p->tiled = true;
+        return;
+    }
     if (!inner->to.table && !inner->from.table && inner->to.step == (int64_t)p->run &&
         inner->to.count >= LEAST_TO_GATHER)
         p->gathers = tsli_gather_plan((int64_t)p->run, inner->from.step, &p->gather);
@@ -134,9 +148,7 @@ static void choose_inner_loops(plan *p)
         return;
     for (int level = 0; level < p->depth - 1 && !p->tiled; level++) {
         if (!p->loops[level].from.table && llabs(p->loops[level].from.step) < CACHE_LINE) {
-            loop nearest = p->loops[level];
-            p->loops[level] = p->loops[p->depth - 2];
-            p->loops[p->depth - 2] = nearest;
+            swap_loops(p, level, p->depth - 2);
             p->tiled = true;
         }
     }
