@@ -13,6 +13,9 @@ tsl_status tsli_array_new_unset(tsl_dtype dtype, int rank, const int64_t *shape,
 /* Takes another reference to the same handle, for tsl_array_free(). */
 tsl_array *tsli_array_retain(const tsl_array *array);
 
+/* tsl_array_free(), as a tsl_release_fn. */
+void tsli_array_release(void *array);
+
 /* The element, perhaps unaligned, at coordinates that are in range and not negative. */
 const void *tsli_array_element(const tsl_array *array, const int64_t *index);
 

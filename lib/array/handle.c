@@ -82,6 +82,11 @@ tsl_status tsli_handle_of_coo(int rank, const int64_t *shape, const tsli_coo *co
     return tsli_handle_finish(array, status, out);
 }
 
+void tsli_array_release(void *array)
+{
+    tsl_array_free(array);
+}
+
 tsl_array *tsli_array_retain(const tsl_array *array)
 {
     tsl_array *shared = (tsl_array *)array;

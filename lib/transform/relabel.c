@@ -1,5 +1,6 @@
 #include "transform/relabel.h"
 
+#include "array/array.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "feed/memory.h"
@@ -21,18 +22,13 @@ tsl_status tsli_relabel_load_graph(tsli_relabeling *job, tsl_error *err)
     return status == TSL_SUCCESS ? tsli_graph_check_variables(&job->graph, err) : status;
 }
 
-static void release_array(void *array)
-{
-    tsl_array_free(array);
-}
-
 tsl_status tsli_tensor_of_graph(tsli_graph *graph, tsl_reader *owner, tsl_tensor *out,
                                 tsl_error *err)
 {
     tsl_array *bytes;
     tsl_status status = tsli_graph_store(graph, &bytes, err);
     if (status == TSL_SUCCESS)
-        status = tsli_catalog_own(owner, release_array, bytes, err);
+        status = tsli_catalog_own(owner, tsli_array_release, bytes, err);
     if (status != TSL_SUCCESS)
         return status;
     tsli_tensor_of_array(graph->tensor->name, bytes, out);

@@ -46,12 +46,15 @@ static bool lose_gap(void *context, tsl_cover_fault fault, const tsl_extent *box
     return fault == TSL_COVER_GAP;
 }
 
-static bool is_lost(const tsl_reader *source, tsl_string name)
+static tsl_status check_part(const tsl_reader *source, tsl_string name, tsl_error *err)
 {
-    if (source->left_out && tsl_reader_find(source->left_out, name))
-        return true;
-    const tsl_tensor *tensor = tsl_reader_find(source, name);
-    return tensor && tsl_tensor_verify(tensor, 0, NULL, NULL) != TSL_SUCCESS;
+    const tsl_tensor *part = source->left_out ? tsl_reader_find(source->left_out, name) : NULL;
+    if (!part)
+        part = tsl_reader_find(source, name);
+    tsl_status status = TSL_SUCCESS;
+    for (size_t i = 0; status == TSL_SUCCESS && part && i < tsl_tensor_piece_count(part); i++)
+        status = tsl_tensor_verify(part, i, NULL, err);
+    return tsli_add_context(err, status, "it would be wrong without another part");
 }
 
 /* Less an optional part, the other parts would pass for a sparse tensor with other values. */
@@ -70,9 +73,8 @@ static tsl_status check_optional_parts(const salvaging *job, tsl_error *err)
         const char *suffix = tsli_part_suffixes[part];
         name.size = stem.size;
         status = tsli_buffer_append(&name, suffix, strlen(suffix), err);
-        if (status == TSL_SUCCESS && is_lost(job->source, tsli_buffer_string(&name)))
-            status = tsli_fail(err, TSL_ERR_INCOMPLETE, "it would be wrong without %s",
-                               tsli_quote(tsli_buffer_string(&name)).text);
+        if (status == TSL_SUCCESS)
+            status = check_part(job->source, tsli_buffer_string(&name), err);
     }
     tsli_buffer_clear(&name);
     return status;

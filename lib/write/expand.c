@@ -149,16 +149,11 @@ static tsl_status make_arrays(const tsl_tensor *sparse, tsli_scan *scan, tsl_arr
     return status;
 }
 
-static void release_array(void *array)
-{
-    tsl_array_free(array);
-}
-
 /* Takes the array, even on failure. */
 static tsl_status add_part(tsl_reader *owner, tsl_string name, tsl_array *array,
                            tsli_expansion *out, tsl_error *err)
 {
-    tsl_status status = tsli_catalog_own(owner, release_array, array, err);
+    tsl_status status = tsli_catalog_own(owner, tsli_array_release, array, err);
     if (status != TSL_SUCCESS)
         return status;
     tsli_tensor_of_array(name, array, &out->tensors[out->count]);

@@ -36,9 +36,12 @@ endif
 tests_faults_tap_SOURCES = \
 	tests/read/faults_test.c \
 	tests/support/digest.c \
+	tests/support/reading.c \
 	tests/support/support.c \
 	tests/support/watched_storage.c \
 	tests/support/writing.c \
+	tests/transform/faults_test.c \
+	tests/transform/readers.c \
 	tests/write/faults_test.c \
 	tests/write/injection.c \
 	tests/write/injection.h

@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/memory.h"
 #include "slice/bands.h"
+#include "transform/derive.h"
 
 tsl_status tsli_check_disjoint(const tsl_tensor *tensor, tsl_error *err)
 {
@@ -23,23 +24,15 @@ tsl_status tsli_check_disjoint(const tsl_tensor *tensor, tsl_error *err)
     return TSL_SUCCESS;
 }
 
-static tsl_status open_original(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
-                                tsli_feed **out, tsl_error *err)
-{
-    const tsl_tensor *original = tensor->data;
-    return original->ops->open(original, axes, scan, out, err);
-}
-
 /* The same values in other pieces. */
 static tsl_status replace_boxes(tsli_arena *arena, const tsli_boxes *boxes, tsl_tensor *tensor,
                                 tsl_error *err)
 {
-    static const tsli_tensor_ops ops = {.open = open_original};
-    tensor->data = tsli_arena_copy(arena, tensor, sizeof *tensor);
-    tensor->ops = &ops;
-    tensor->boxes = boxes;
-    tensor->pieces = NULL;
-    return tensor->data ? TSL_SUCCESS : tsli_no_memory(err);
+    const tsl_tensor *original = tsli_arena_copy(arena, tensor, sizeof *tensor);
+    if (!original)
+        return tsli_no_memory(err);
+    tsli_tensor_recut(original, boxes, tensor);
+    return TSL_SUCCESS;
 }
 
 /* For strings, the mean. */

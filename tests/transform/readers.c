@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "array/array.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "feed/memory.h"
@@ -40,11 +41,6 @@ static const void *owned(void *object, tsl_release_fn release)
 {
     OK(tsli_catalog_own(get_owner(), release, object, &why));
     return object;
-}
-
-static void release_array(void *array)
-{
-    tsl_array_free(array);
 }
 
 static void release_slice(void *slice)
@@ -106,7 +102,7 @@ const tsl_reader *reader_holding(const char *path, ...)
 
 const tsl_array *owned_array(tsl_array *array)
 {
-    return owned(array, release_array);
+    return owned(array, tsli_array_release);
 }
 
 const tsl_array *vector_cast(tsl_dtype dtype, const double *values, size_t count)

@@ -3,6 +3,7 @@
 
 #include <tensorslice/graph.h>
 
+#include "array/array.h"
 #include "base/text.h"
 #include "codec/base64.h"
 #include "codec/messages.h"
@@ -75,11 +76,6 @@ static tsl_status check_keys(const tsl_reader *reader, tsl_string bytes, tsl_err
     return status;
 }
 
-static void release_array(void *array)
-{
-    tsl_array_free(array);
-}
-
 static tsl_status add_graph(tsl_reader *reader, tsl_string bytes, tsl_error *err)
 {
     tsl_string name = tsli_string_of(TSL_GRAPH_TENSOR);
@@ -88,7 +84,7 @@ static tsl_status add_graph(tsl_reader *reader, tsl_string bytes, tsl_error *err
     tsl_array *array = NULL;
     tsl_status status = tsl_array_scalar(TSL_DTYPE_STRING, &bytes, &array, err);
     if (status == TSL_SUCCESS)
-        status = tsli_catalog_own(reader, release_array, array, err);
+        status = tsli_catalog_own(reader, tsli_array_release, array, err);
     if (status != TSL_SUCCESS)
         return status;
     tsl_tensor tensor;
