@@ -53,21 +53,14 @@ static void verify(bench_trial *trial)
     must_os(summary.pieces > 0 && summary.unchecked_pieces == 0, "a checksum was skipped");
 }
 
-static void read_selection(bench_trial *trial, const tsl_selector *selectors, size_t count,
-                           bool map)
+static void read_selection(bench_trial *trial, const tsl_selector *selectors, size_t count)
 {
     tsl_slice *slice = NULL;
     tsl_array *array = NULL;
     start_clock(trial);
-    tsl_reader *reader = open_input(trial, map);
+    tsl_reader *reader = open_input(trial, false);
     must(tsl_slice_new(selectors, count, &slice, &why));
     must(tsl_reader_read(reader, "matrix", slice, &array, &why));
-    if (map) {
-        /* A view has touched nothing yet, and the peers all deliver a dense array. */
-        tsl_array *view = array;
-        must(tsl_array_to_dense(view, &array, &why));
-        tsl_array_free(view);
-    }
     tsl_slice_free(slice);
     tsl_reader_free(reader);
     stop_clock(trial);
@@ -77,7 +70,7 @@ static void read_selection(bench_trial *trial, const tsl_selector *selectors, si
 static void rows(bench_trial *trial)
 {
     tsl_selector range = {.kind = TSL_SELECT_EXTENT, .start = trial->size / 2, .count = ROWS_READ};
-    read_selection(trial, &range, 1, false);
+    read_selection(trial, &range, 1);
 }
 
 static const tsl_selector first_columns[] = {{.kind = TSL_SELECT_ALL},
@@ -85,12 +78,24 @@ static const tsl_selector first_columns[] = {{.kind = TSL_SELECT_ALL},
 
 static void columns(bench_trial *trial)
 {
-    read_selection(trial, first_columns, 2, false);
+    read_selection(trial, first_columns, 2);
 }
 
+/* Into a buffer: an array would be a view that has touched nothing, and the peers all copy. */
 static void columns_mapped(bench_trial *trial)
 {
-    read_selection(trial, first_columns, 2, true);
+    const size_t size = (size_t)trial->size * FIRST_COLUMNS * sizeof(float);
+    tsl_slice *slice = NULL;
+    start_clock(trial);
+    void *values = huge_pages(size);
+    tsl_reader *reader = open_input(trial, true);
+    must(tsl_slice_new(first_columns, 2, &slice, &why));
+    must(tsl_reader_read_into(reader, "matrix", slice, TSL_DTYPE_NONE, values, size, &why));
+    tsl_slice_free(slice);
+    tsl_reader_free(reader);
+    stop_clock(trial);
+    digest(trial, values, size);
+    munmap(values, size);
 }
 
 static void gather(bench_trial *trial)
@@ -99,7 +104,7 @@ static void gather(bench_trial *trial)
     for (int64_t i = 0; i < ROWS_GATHERED; i++)
         ids[i] = scattered(i, trial->size);
     tsl_selector list = {.kind = TSL_SELECT_IDS, .count = ROWS_GATHERED, .ids = ids};
-    read_selection(trial, &list, 1, false);
+    read_selection(trial, &list, 1);
 }
 
 /* Its result is each name, followed by its first dimension. */
