@@ -1,5 +1,4 @@
 /* Loading a sparse collage: a sparse layer is loaded once, and a dense one is scanned by tiles. */
-#include "base/bytes.h"
 #include "base/memory.h"
 #include "feed/chunks.h"
 #include "transform/collage.h"
@@ -13,10 +12,10 @@ typedef struct loading {
     tsli_entries found;
 } loading;
 
-static void to_collage(const tsli_layer *layer, int rank, int64_t *index)
+static void to_collage(const tsli_layer *layer, int rank, const int64_t *index, int64_t *out)
 {
-    for (int axis = 0; layer->origin && axis < rank; axis++)
-        index[axis] += layer->origin[axis];
+    for (int axis = 0; axis < rank; axis++)
+        out[axis] = index[axis] + (layer->origin ? layer->origin[axis] : 0);
 }
 
 static tsl_status sift_chunk(void *context, const tsli_chunk *chunk, tsl_error *err)
@@ -32,7 +31,7 @@ static tsl_status sift_chunk(void *context, const tsli_chunk *chunk, tsl_error *
             continue;
         int64_t index[TSL_MAX_RANK];
         tsli_coordinates_of(rank, chunk->axes, i, index);
-        to_collage(job->layer, rank, index);
+        to_collage(job->layer, rank, index, index);
         status = tsli_entries_add(&job->found, index, value, err);
     }
     return status;
@@ -85,8 +84,7 @@ static tsl_status load_sparse(loading *job, const size_t *tiles, size_t count, t
     tsl_status status = tsli_entry_list_load(job->layer->source, bounds, job->scan, &list, err);
     for (size_t i = 0; status == TSL_SUCCESS && i < list.count; i++) {
         int64_t index[TSL_MAX_RANK];
-        tsli_copy_bytes(index, tsli_entry_index(&list, i), (size_t)rank * sizeof *index);
-        to_collage(job->layer, rank, index);
+        to_collage(job->layer, rank, tsli_entry_index(&list, i), index);
         if (shows(job, index))
             status = tsli_entries_add(&job->found, index, list.values + i * list.width, err);
     }

@@ -269,8 +269,8 @@ Test(sparse_property, mean_equals_dense_whatever_the_defaults)
         }
         tsl_array *want = blank_array(&of);
         for (int64_t element = 0; element < tsl_array_size(want); element++) {
-            double sum = values[0][element];
-            for (size_t at = 1; at < count; at++)
+            double sum = -0.0;
+            for (size_t at = 0; at < count; at++)
                 sum += values[at][element];
             ((float *)tsl_array_data(want))[element] = (float)(sum / (double)count);
         }
