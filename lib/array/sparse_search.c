@@ -104,7 +104,7 @@ static int64_t skip_entries(const search *s, int axis, int64_t low, int64_t end,
 /* Searches entries that agree on the axes before `axis`, and so are sorted on it. */
 static tsl_status search_axis(search *s, int axis, int64_t entry, int64_t end, tsl_error *err)
 {
-    if (axis == s->rank)
+    if (axis >= s->rank)
         return s->found(s, entry, err);
     const wanted *want = &s->axes[axis];
     tsl_status status = TSL_SUCCESS;

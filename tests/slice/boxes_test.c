@@ -68,7 +68,7 @@ static void draw_scene(scene *s, uint64_t *seed)
     for (int cell = 0; cell < s->cells; cell++) {
         s->wanted[cell] = is_wanted(s, cell);
         for (size_t i = 0; i < s->count && s->wanted[cell]; i++)
-            s->holders[cell] |= (uint64_t)holds(s, tsli_boxes_at(s->boxes, i), cell) << i;
+            s->holders[cell] |= (uint64_t)holds(s, s->extents + i * (size_t)s->rank, cell) << i;
     }
 }
 

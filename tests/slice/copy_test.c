@@ -66,13 +66,13 @@ Test(copy_engine, moves_what_a_loop_over_elements_does_and_nothing_else)
     const size_t widths[] = {1, 2, 3, 4, 4, 8, 16};
     uint64_t seed = 7;
     for (int round = 0; round < 3000; round++) {
-        int rank = (int)random_below(&seed, MOST_RANK + 1);
+        int rank = round % (MOST_RANK + 1);
         int64_t shape[MOST_RANK], index[MOST_RANK] = {0};
         int64_t long_axis = random_below(&seed, MOST_RANK);
         for (int axis = 0; axis < MOST_RANK; axis++)
             shape[axis] = 1 + random_below(&seed, axis == long_axis ? LONGEST : rank == 2 ? 40 : 4);
         size_t width = widths[random_below(&seed, COUNT_OF(widths))];
-        side to, from;
+        side to = {0}, from = {0};
         draw_side(&to, rank, shape, width, &seed);
         draw_side(&from, rank, shape, width, &seed);
 
