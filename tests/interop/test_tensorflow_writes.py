@@ -88,7 +88,7 @@ def flags_for(rewrite, tensors, joinable):
 
 @pytest.mark.parametrize("version", ["tf-v2", "tf-v1"])
 @pytest.mark.parametrize("rewrite", ["copy", "rows", "columns", "shards"])
-@pytest.mark.parametrize(("source", "tensors"), healthy_cases())
+@pytest.mark.parametrize(("source", "tensors"), list(healthy_cases()))
 def test_every_healthy_case_is_restored(run, tmp_path, source, tensors, rewrite, version):
     flags = [f"--format={version}", "--write-state", "--no-sync"]
     if version == "tf-v1":

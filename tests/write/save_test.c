@@ -147,6 +147,31 @@ Test(save, a_missing_shard_stops_the_copy_unless_the_loss_is_accepted)
     expect_stored_boxes(scratch_path("out"), "rows", "0,3:- 6,4:-");
 }
 
+Test(save, a_format_without_slices_refuses_or_skips_a_gap)
+{
+    FAILS(save_as(TF_FIXTURE("v2_gap"), "out.npz", WRITING()), TSL_ERR_INCOMPLETE, "3,3:");
+    OK(save_as(TF_FIXTURE("v2_gap"), "out.npz", WRITING(.skip_unsupported = true)));
+    NOTED("left out 'rows' (float32), which npz cannot hold: it has no gaps");
+}
+
+Test(save, a_format_for_one_dense_tensor_refuses_more_and_sparse_ones)
+{
+    FAILS(save_as(TF_FIXTURE("v2_sharded"), "out.npy", WRITING()), TSL_ERR_UNSUPPORTED,
+          "holds one tensor, not 4");
+    FAILS(save_as(TF_FIXTURE("v2_sparse"), "out.npy", WRITING()), TSL_ERR_UNSUPPORTED,
+          "--to-dense");
+    expect_scratch_files("");
+}
+
+Test(save, options_that_the_format_cannot_meet_are_refused)
+{
+    const char *from = TF_FIXTURE("v2_sharded");
+    FAILS(save_as(from, "out.npz", WRITING(.max_shard_size = 1)), TSL_ERR_UNSUPPORTED, "one file");
+    FAILS(save_as(from, "out.npz", WRITING(.write_state = true)), TSL_ERR_UNSUPPORTED,
+          "--write-state");
+    FAILS(save_as(from, "out", WRITING(.format = 99)), TSL_ERR_ARGUMENT, "99 is not a format");
+}
+
 Test(save, a_slice_of_a_sparse_tensor_keeps_its_position)
 {
     OK(save(extracted(TF_FIXTURE("v2_sparse"), "x", "1:3", true), "out", WRITING()));
