@@ -16,6 +16,9 @@ tsl_array *tsli_array_retain(const tsl_array *array);
 /* tsl_array_free(), as a tsl_release_fn. */
 void tsli_array_release(void *array);
 
+/* By its bits, so that -0.0 is not. */
+bool tsli_sparse_default_is_zero(const tsl_array *sparse);
+
 /* The element, perhaps unaligned, at coordinates that are in range and not negative. */
 const void *tsli_array_element(const tsl_array *array, const int64_t *index);
 

@@ -191,3 +191,13 @@ tsl_status tsli_sparse_cast(const tsl_array *sparse, tsl_dtype dtype, tsl_array 
     tsli_coo_clear(&cast);
     return status;
 }
+
+bool tsli_sparse_default_is_zero(const tsl_array *sparse)
+{
+    static const uint8_t zero[2 * sizeof(double)];
+    const void *value = tsl_sparse_default(sparse);
+    tsl_dtype dtype = tsl_array_dtype(sparse);
+    if (dtype == TSL_DTYPE_STRING)
+        return ((const tsl_string *)value)->size == 0;
+    return memcmp(value, zero, tsl_dtype_size(dtype)) == 0;
+}

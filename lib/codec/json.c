@@ -196,7 +196,7 @@ static tsl_status append_escape(tsli_buffer *out, char byte, tsl_error *err)
 {
     static const char bytes[] = "\"\\\b\f\n\r\t";
     static const char letters[] = "\"\\bfnrt";
-    const char *known = memchr(bytes, byte, strlen(bytes));
+    const char *known = byte != 0 ? strchr(bytes, byte) : NULL;
     char escape[sizeof "\\u0000"];
     int size = known ? snprintf(escape, sizeof escape, "\\%c", letters[known - bytes])
                      : snprintf(escape, sizeof escape, "\\u%04x", (uint8_t)byte);

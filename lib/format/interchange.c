@@ -1,11 +1,9 @@
 #include "format/interchange.h"
 
-#include <string.h>
-
 #include <tensorslice/sparse.h>
 
+#include "array/array.h"
 #include "base/checked.h"
-#include "base/dtype.h"
 #include "feed/chunks.h"
 
 tsl_status tsli_write_one_file(const tsli_write_job *job, tsli_fill_file_fn fill, tsl_error *err)
@@ -38,20 +36,10 @@ tsl_status tsli_put_numbers(const tsl_tensor *tensor, tsli_scan *scan, tsli_outl
                                  : status;
 }
 
-static bool default_is_zero(const tsl_array *sparse)
-{
-    static const uint8_t zero[2 * sizeof(double)];
-    const void *value = tsl_sparse_default(sparse);
-    tsl_dtype dtype = tsl_array_dtype(sparse);
-    if (tsli_dtype_is_bytes(dtype))
-        return ((const tsl_string *)value)->size == 0;
-    return memcmp(value, zero, tsl_dtype_size(dtype)) == 0;
-}
-
 tsl_status tsli_entries_over_zero(const tsl_array *sparse, tsl_array **indices, tsl_array **values,
                                   tsl_error *err)
 {
-    if (!default_is_zero(sparse))
+    if (!tsli_sparse_default_is_zero(sparse))
         return tsli_fail(err, TSL_ERR_UNSUPPORTED,
                          "its default value is not zero, which this format cannot store; "
                          "write tf-v2, safetensors or npz instead");

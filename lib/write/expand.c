@@ -98,15 +98,6 @@ static tsl_status make_extents(const tsli_boxes *boxes, tsl_array **out, tsl_err
     return status;
 }
 
-/* By its bits, so that -0.0 is kept. */
-static bool is_zero(tsl_dtype dtype, const void *value)
-{
-    static const uint8_t zeros[16];
-    if (dtype == TSL_DTYPE_STRING)
-        return ((const tsl_string *)value)->size == 0;
-    return memcmp(value, zeros, tsl_dtype_size(dtype)) == 0;
-}
-
 static tsl_status load(const tsl_tensor *sparse, tsli_scan *scan, tsl_array **out, tsl_error *err)
 {
     tsl_extent bounds[TSL_MAX_RANK];
@@ -142,7 +133,7 @@ static tsl_status make_arrays(const tsl_tensor *sparse, tsli_scan *scan, tsl_arr
         status = keep_held_entries(sparse->boxes, arrays, err);
     if (status == TSL_SUCCESS)
         status = tsl_array_vector(shape, &arrays[TSLI_PART_DENSE_SHAPE], err);
-    if (status == TSL_SUCCESS && !is_zero(sparse->dtype, tsl_sparse_default(loaded)))
+    if (status == TSL_SUCCESS && !tsli_sparse_default_is_zero(loaded))
         status = tsl_array_scalar(sparse->dtype, tsl_sparse_default(loaded),
                                   &arrays[TSLI_PART_DEFAULT_VALUE], err);
     tsl_array_free(loaded);

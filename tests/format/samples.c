@@ -169,15 +169,3 @@ void sample_expect_sparse(const tsl_reader *reader, const char *name)
     SAMPLE_HAS(reader, name, "1:, 2:", 0, 0, 3, 0, 0, 0, 4, 0, 0);
     SAMPLE_HAS(reader, name, "2, 3:", 0, 0);
 }
-
-void sample_expect_same_bytes(const char *path, const char *other)
-{
-    size_t size;
-    size_t other_size;
-    uint8_t *bytes = load_file(path, &size);
-    uint8_t *other_bytes = load_file(other, &other_size);
-    cr_assert(size == other_size && memcmp(bytes, other_bytes, size) == 0, "%s differs from %s",
-              path, other);
-    free(other_bytes);
-    free(bytes);
-}

@@ -2,13 +2,10 @@
 #ifndef TESTS_FORMAT_SAMPLES_H
 #define TESTS_FORMAT_SAMPLES_H
 
-#include "support/support.h"
+#include "support/writing.h"
 
 /* A string literal as the pointer and size that save_file() takes. */
 #define LITERAL(text) (text), (sizeof(text) - 1)
-#define WRITING(...)             \
-    (&(const tsl_write_options){ \
-        .struct_size = sizeof(tsl_write_options), .no_sync = true, __VA_ARGS__})
 
 const char *sample_path(const char *name);
 
@@ -44,6 +41,5 @@ void sample_expect_strings(const tsl_reader *reader, const char *name, const cha
 void sample_expect_matrix(const tsl_reader *reader, const char *name);
 void sample_expect_words(const tsl_reader *reader, const char *name);
 void sample_expect_sparse(const tsl_reader *reader, const char *name);
-void sample_expect_same_bytes(const char *path, const char *other);
 
 #endif

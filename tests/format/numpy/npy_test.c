@@ -21,7 +21,7 @@ Test(npy, every_layout_and_version_gives_the_same_matrix)
         snprintf(name, sizeof name, "%s.npy", stems[i]);
         sample_expect_matrix(sample_open(sample_path(name)), stems[i]);
         OK(sample_convert(sample_path(name), scratch_path(name), WRITING()));
-        sample_expect_same_bytes(scratch_path(name), sample_path("matrix.npy"));
+        expect_same_file(scratch_path(name), sample_path("matrix.npy"));
     }
 }
 
@@ -31,7 +31,7 @@ Test(npy, strings_lose_their_padding_and_become_utf8)
     sample_expect_words(sample_open(sample_path("unicode.npy")), "unicode");
     sample_expect_words(sample_open(sample_path("unicode_fortran.npy")), "unicode_fortran");
     OK(sample_convert(sample_path("unicode_fortran.npy"), scratch_path("a.npy"), WRITING()));
-    sample_expect_same_bytes(scratch_path("a.npy"), sample_path("bytes.npy"));
+    expect_same_file(scratch_path("a.npy"), sample_path("bytes.npy"));
 }
 
 Test(npy, strings_may_have_no_width)

@@ -65,7 +65,7 @@ Test(safetensors, packed_bits_are_unpacked_and_packed_again)
     expect_codes(reader, "six", "...", "\1\2\3\4\5\6\7\77");
     expect_codes(reader, "six", "6:", "\7\77");
     OK(sample_convert(path, scratch_path("b.safetensors"), WRITING()));
-    sample_expect_same_bytes(path, scratch_path("b.safetensors"));
+    expect_same_file(path, scratch_path("b.safetensors"));
 }
 
 Test(safetensors, offsets_must_tile_the_data)

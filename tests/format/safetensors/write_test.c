@@ -16,11 +16,11 @@ static tsl_status write_sample(const char *name, uint64_t max_shard_size)
 Test(safetensors_write, files_are_those_of_the_safetensors_library)
 {
     OK(write_sample("model.safetensors", 0));
-    sample_expect_same_bytes(scratch_path(OUT), sample_path(OUT));
+    expect_same_file(scratch_path(OUT), sample_path(OUT));
     OK(write_sample("sharded", 120));
-    sample_expect_same_bytes(scratch_path(INDEX), sample_path("sharded/" INDEX));
-    sample_expect_same_bytes(scratch_path("model-00002-of-00002.safetensors"),
-                             sample_path("sharded/model-00002-of-00002.safetensors"));
+    expect_same_file(scratch_path(INDEX), sample_path("sharded/" INDEX));
+    expect_same_file(scratch_path("model-00002-of-00002.safetensors"),
+                     sample_path("sharded/model-00002-of-00002.safetensors"));
 }
 
 Test(safetensors_write, replacing_leaves_only_the_new_files)
@@ -81,7 +81,7 @@ Test(safetensors_write, neither_an_index_nor_a_shard_is_replaced_unasked)
 Test(safetensors_write, naming_the_index_asks_for_one)
 {
     OK(sample_convert(sample_path(OUT), scratch_path(INDEX), WRITING()));
-    sample_expect_same_bytes(scratch_path("model-00001-of-00001.safetensors"), sample_path(OUT));
+    expect_same_file(scratch_path("model-00001-of-00001.safetensors"), sample_path(OUT));
     cr_expect_eq(tsl_reader_tensor_count(sample_open(scratch_path(INDEX))), 5);
 }
 

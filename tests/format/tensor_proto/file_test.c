@@ -17,7 +17,7 @@ Test(tensor_proto, messages_are_written_as_tensorflow_does)
         {"fortran.npy", "matrix.pb"}, {"unicode.npy", "words.pb"}, {"csc.npz", "sparse.pb"}};
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         OK(sample_convert(sample_path(pairs[i][0]), scratch_path(pairs[i][1]), WRITING()));
-        sample_expect_same_bytes(scratch_path(pairs[i][1]), sample_path(pairs[i][1]));
+        expect_same_file(scratch_path(pairs[i][1]), sample_path(pairs[i][1]));
     }
 }
 

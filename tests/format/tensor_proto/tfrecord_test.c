@@ -39,7 +39,7 @@ Test(tfrecord, each_compression_is_read_and_written)
         cr_expect_eq(bytes[0], first_bytes[i]);
         free(bytes);
     }
-    sample_expect_same_bytes(scratch_path(samples[0]), sample_path(samples[0]));
+    expect_same_file(scratch_path(samples[0]), sample_path(samples[0]));
 }
 
 Test(tfrecord, joined_gzip_members_keep_their_order_past_ten)
