@@ -29,8 +29,9 @@ tsl_status tsli_plan_pieces(tsli_plan *plan, const tsl_tensor *tensor, tsl_tenso
 /* Fills each shard in turn with the planned pieces. */
 tsl_status tsli_plan_shards(tsli_plan *plan, tsl_error *err);
 
-/* Whether a shard that holds `used` bytes has no room for `size` more. */
-bool tsli_shard_is_full(const tsl_write_options *options, uint64_t used, uint64_t size);
+/* Whether a shard that holds `used` bytes has no room for `size` more of a tensor. */
+bool tsli_shard_is_full(const tsl_write_options *options, uint64_t used, const tsl_tensor *tensor,
+                        uint64_t size);
 
 /* Fails with TSL_ERR_CONFLICT if two pieces share an element. */
 tsl_status tsli_check_disjoint(const tsl_tensor *tensor, tsl_error *err);

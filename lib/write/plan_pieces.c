@@ -4,6 +4,8 @@
 #include "base/checked.h"
 #include "base/dtype.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "read/sparse_parts.h"
 #include "slice/bands.h"
 #include "transform/derive.h"
 
@@ -44,12 +46,22 @@ static uint64_t element_bytes(const tsl_tensor *tensor)
     return TSLI_MAX(tensor->bytes / count, 1);
 }
 
+/*
+ * These stay in the shard of the part before them. If theirs alone were lost, the other parts would
+ * still make a sparse tensor, with other values.
+ */
+static bool is_optional_part(const tsl_tensor *tensor)
+{
+    return tsli_string_ends_with(tensor->name, tsli_part_suffixes[TSLI_PART_DEFAULT_VALUE]) ||
+           tsli_string_ends_with(tensor->name, tsli_part_suffixes[TSLI_PART_EXTENTS]);
+}
+
 static int64_t piece_limit(const tsli_output *output, const tsl_tensor *tensor)
 {
     const tsli_format *format = output->format;
     int64_t most = format->piece_limit ? format->piece_limit(tensor) : INT64_MAX;
     uint64_t shard_size = output->options.max_shard_size;
-    if (shard_size > 0 && format->rejoins(tensor))
+    if (shard_size > 0 && format->rejoins(tensor) && !is_optional_part(tensor))
         most = (int64_t)TSLI_MIN((uint64_t)most, TSLI_MAX(shard_size / element_bytes(tensor), 1));
     return most;
 }
@@ -142,9 +154,10 @@ tsl_status tsli_plan_pieces(tsli_plan *plan, const tsl_tensor *tensor, tsl_tenso
                                  : status;
 }
 
-bool tsli_shard_is_full(const tsl_write_options *options, uint64_t used, uint64_t size)
+bool tsli_shard_is_full(const tsl_write_options *options, uint64_t used, const tsl_tensor *tensor,
+                        uint64_t size)
 {
-    return options->max_shard_size > 0 && used > 0 && size > 0 &&
+    return options->max_shard_size > 0 && used > 0 && size > 0 && !is_optional_part(tensor) &&
            !tsli_range_fits(used, size, options->max_shard_size);
 }
 
@@ -166,7 +179,7 @@ tsl_status tsli_plan_shards(tsli_plan *plan, tsl_error *err)
         for (size_t piece = 0; piece < pieces; piece++) {
             uint64_t size =
                 tensor->sparse ? tensor->bytes : (uint64_t)piece_elements(tensor, piece) * width;
-            if (tsli_shard_is_full(&plan->output->options, used, size)) {
+            if (tsli_shard_is_full(&plan->output->options, used, tensor, size)) {
                 plan->shard_count++;
                 used = 0;
             }

@@ -8,11 +8,13 @@
 #include "write/plan.h"
 
 /* The bundle's shard for the next payload of about this size. */
-static uint32_t next_shard(const tsl_writer *writer, uint64_t size)
+static uint32_t next_shard(const tsl_writer_piece *piece, uint64_t size)
 {
+    const tsl_writer *writer = piece->writer;
     uint32_t count = writer->bundle.shard_count;
     if (count == 0 ||
-        tsli_shard_is_full(&writer->output.options, writer->bundle.shards[count - 1].end, size))
+        tsli_shard_is_full(&writer->output.options, writer->bundle.shards[count - 1].end,
+                           &piece->tensor->description, size))
         return count;
     return count - 1;
 }
@@ -20,7 +22,7 @@ static uint32_t next_shard(const tsl_writer *writer, uint64_t size)
 tsl_status tsli_writer_store(tsl_writer_piece *piece, const tsl_tensor *values, tsl_error *err)
 {
     tsl_writer *writer = piece->writer;
-    uint32_t shard = next_shard(writer, values->bytes);
+    uint32_t shard = next_shard(piece, values->bytes);
     tsli_scan scan;
     tsli_scan_start(&scan, writer->reader, true);
     piece->route = TSLI_ROUTE_BUNDLE;
@@ -65,7 +67,7 @@ tsl_status tsli_writer_route(tsl_writer_piece *piece, tsl_error *err)
     uint64_t size = (uint64_t)piece->count * tsl_dtype_size(dtype);
     piece->route = TSLI_ROUTE_BUNDLE;
     writer->progress.total += size;
-    return tsli_bundle_allot(&writer->bundle, next_shard(writer, size), size, &piece->payload, err);
+    return tsli_bundle_allot(&writer->bundle, next_shard(piece, size), size, &piece->payload, err);
 }
 
 static tsl_status fill_bundle(tsl_writer_piece *piece, tsl_span values, tsl_error *err)

@@ -249,3 +249,29 @@ Test(save, progress_counts_the_bytes_and_can_cancel)
     cr_expect_eq(seen.total, 4 * ROWS * COLUMNS);
     cr_expect(seen.done <= seen.total && seen.done + TSLI_MIB > seen.total);
 }
+
+Test(save, a_sparse_default_stays_in_the_shard_of_its_shape)
+{
+    static const tsl_format formats[] = {TSL_FORMAT_TF_V2, TSL_FORMAT_TF_V1,
+                                         TSL_FORMAT_SAFETENSORS};
+    static const char *const outputs[][2] = {
+        {"a", "a"}, {"b", "b"}, {"c.safetensors", "c.safetensors.index.json"}};
+    tsl_array *sparse;
+    OK(tsl_sparse_new(1, SHAPE(9), (tsl_span){TSL_DTYPE_INT64, SHAPE(3), 1},
+                      (tsl_span){TSL_DTYPE_INT64, SHAPE(5), 1}, SHAPE(7), &sparse, &why));
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        tsl_writer *writer;
+        OK(tsl_writer_open(scratch_path(outputs[i][0]),
+                           WRITING(.format = formats[i], .max_shard_size = 8), &writer, &why));
+        OK(tsl_writer_add(writer, "x", sparse, &why));
+        OK(tsl_writer_commit(writer, &why));
+        tsl_writer_free(writer);
+        tsl_reader *reader = open_written(scratch_path(outputs[i][1]));
+        const tsl_tensor *x = tsl_reader_tensor(reader, 0);
+        const char *shape_file = tsl_tensor_piece_file(tsl_tensor_part(x, 2), 0);
+        cr_assert_str_neq(tsl_tensor_piece_file(tsl_tensor_part(x, 1), 0), shape_file);
+        cr_assert_str_eq(tsl_tensor_piece_file(tsl_tensor_part(x, 3), 0), shape_file);
+        tsl_reader_free(reader);
+    }
+    tsl_array_free(sparse);
+}
