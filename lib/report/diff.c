@@ -93,7 +93,9 @@ static tsl_status settle(void *context, size_t index, int worker, tsl_error *err
 
 static uint64_t bytes_to_read(const pair *both)
 {
-    return both->kind ? 0 : both->tensors[0]->bytes + both->tensors[1]->bytes;
+    const tsl_tensor *a = both->tensors[0];
+    const tsl_tensor *b = both->tensors[1];
+    return a && b && !both->kind ? a->bytes + b->bytes : 0;
 }
 
 static void start_progress(diff *job)

@@ -54,12 +54,12 @@ static void print_message(terminal_style style, const char *label, const char *m
             terminal_code(stderr, STYLE_PLAIN), safe);
 }
 
-#define FORMAT_MESSAGE(message, format)                        \
-    do {                                                       \
-        va_list arguments;                                     \
-        va_start(arguments, format);                           \
-        vsnprintf(message, sizeof message, format, arguments); \
-        va_end(arguments);                                     \
+#define FORMAT_MESSAGE(message, format)                         \
+    do {                                                        \
+        va_list arguments;                                      \
+        va_start(arguments, format);                            \
+        vsnprintf(message, sizeof(message), format, arguments); \
+        va_end(arguments);                                      \
     } while (0)
 
 void cli_note(const char *format, ...)

@@ -18,8 +18,8 @@ word_format words_start(tsl_dtype dtype, bool cuts_strings)
     return (word_format){
         .dtype = dtype,
         .cuts_strings = cuts_strings,
-        .real = {digits_dtype(dtype)},
-        .imaginary = {digits_dtype(dtype), .shows_plus = true},
+        .real = {.dtype = digits_dtype(dtype)},
+        .imaginary = {.dtype = digits_dtype(dtype), .shows_plus = true},
     };
 }
 
