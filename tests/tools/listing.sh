@@ -150,3 +150,10 @@ ckpt-2                                      519 B  5 tensors
 ├─ save_counter/.ATTRIBUTES/VARIABLE_VALUE    8 B  int64 []
 └─ step/.ATTRIBUTES/VARIABLE_VALUE            8 B  int64 []
 END
+
+# A shared object is shown once, and one that holds nothing not at all.
+run 0 slice-inspect "$data/graph/keras" --tree
+expect_in "$stdout" '-> optimizer/_trainable_variables/0' sequential/dense/kernel
+expect_not_in "$stdout" _inbound_nodes
+run 0 slice-inspect "$data/graph/keras" --tree --json
+expect_in "$stdout" '"same_as": "optimizer"'

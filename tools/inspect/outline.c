@@ -105,6 +105,25 @@ static tsl_string attribute_of(const tsl_tensor *tensor)
     return (tsl_string){start, (size_t)(name.data + name.size - start)};
 }
 
+static void free_node(outline_node *node)
+{
+    free(node->label);
+    free(node->same_as);
+    free(node->variable);
+}
+
+/* Removes the latest objects, from `depth` down, if they hold nothing. Keras has many such. */
+static void drop_empty_objects(outline *tree, size_t depth)
+{
+    while (tree->count > 1) {
+        outline_node *last = &tree->nodes[tree->count - 1];
+        if (last->depth < depth || last->tensor || last->same_as)
+            return;
+        free_node(last);
+        tree->count--;
+    }
+}
+
 static bool add_object(void *user, const tsl_graph_node *object)
 {
     outline *tree = user;
@@ -113,6 +132,7 @@ static bool add_object(void *user, const tsl_graph_node *object)
     bool is_variable = count == 1 && depth > 0 &&
                        strcmp(attribute_of(object->tensors[0]).data, "VARIABLE_VALUE") == 0;
 
+    drop_empty_objects(tree, depth);
     outline_node *node =
         add_node(tree, object->name, depth, is_variable ? object->tensors[0] : NULL);
     if (object->is_alias)
@@ -129,6 +149,7 @@ outline outline_of_graph(const tsl_reader *reader)
     outline tree = {0};
     tsl_error err;
     cli_require(tsl_graph_walk(reader, add_object, &tree, &err), &err);
+    drop_empty_objects(&tree, 1);
     if (tree.count == 0)
         add_node(&tree, text_of(""), 0, NULL);
     sum_subtrees(&tree);
@@ -137,10 +158,7 @@ outline outline_of_graph(const tsl_reader *reader)
 
 void outline_free(outline *tree)
 {
-    for (size_t i = 0; i < tree->count; i++) {
-        free(tree->nodes[i].label);
-        free(tree->nodes[i].same_as);
-        free(tree->nodes[i].variable);
-    }
+    for (size_t i = 0; i < tree->count; i++)
+        free_node(&tree->nodes[i]);
     free(tree->nodes);
 }
