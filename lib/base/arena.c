@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -107,4 +108,14 @@ void tsli_arena_clear(tsli_arena *arena)
 {
     free_blocks(arena->blocks);
     *arena = (tsli_arena){0};
+}
+
+static void leave_to_arena(void *key)
+{
+    (void)key;
+}
+
+void tsli_arena_tree_free(void *root)
+{
+    tdestroy(root, leave_to_arena);
 }

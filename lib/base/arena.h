@@ -21,4 +21,7 @@ char *tsli_arena_printf(tsli_arena *arena, const char *format, ...) TSLI_PRINTF(
 void tsli_arena_reset(tsli_arena *arena);
 void tsli_arena_clear(tsli_arena *arena);
 
+/* Frees a tree of tsearch() whose keys belong to an arena. */
+void tsli_arena_tree_free(void *root);
+
 #endif

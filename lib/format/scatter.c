@@ -15,10 +15,17 @@ typedef struct scatter {
     tsl_error *err;
 } scatter;
 
+static tsl_status hand_over(const scatter *self, size_t piece, const void *values, size_t count,
+                            tsl_error *err)
+{
+    tsl_status status = self->take(self->context, piece, values, count, err);
+    return tsli_in_tensor(err, status, self->tensor);
+}
+
 static tsl_status take_whole_band(void *context, const tsli_chunk *chunk, tsl_error *err)
 {
     const scatter *self = context;
-    return self->take(self->context, self->piece, chunk->data, (size_t)chunk->count, err);
+    return hand_over(self, self->piece, chunk->data, (size_t)chunk->count, err);
 }
 
 static bool deal_to_piece(void *context, size_t piece)
@@ -41,7 +48,7 @@ static bool deal_to_piece(void *context, size_t piece)
         tsli_layout_copy(&packed, &part.to, width);
         values = self->packed.data;
     }
-    self->status = self->take(self->context, piece, values, count, self->err);
+    self->status = hand_over(self, piece, values, count, self->err);
     return self->status == TSL_SUCCESS;
 }
 

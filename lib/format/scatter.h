@@ -1,4 +1,4 @@
-/* Reading a tensor once, and dealing its values out to its pieces. */
+/* Reading a tensor once, and dealing its values out to its pieces. Failures name the tensor. */
 #ifndef TSLI_FORMAT_SCATTER_H
 #define TSLI_FORMAT_SCATTER_H
 

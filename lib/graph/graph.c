@@ -146,14 +146,9 @@ tsl_status tsli_graph_load(const tsl_reader *reader, tsli_graph *graph, tsl_erro
     return tsli_add_context(err, status, "object graph of %s", reader->path);
 }
 
-static void leave_to_arena(void *entry)
-{
-    (void)entry;
-}
-
 void tsli_graph_clear(tsli_graph *graph)
 {
-    tdestroy(graph->edge_index, leave_to_arena);
+    tsli_arena_tree_free(graph->edge_index);
     tsli_arena_clear(&graph->arena);
     *graph = (tsli_graph){0};
 }

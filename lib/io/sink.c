@@ -13,6 +13,10 @@ enum { RUN_BYTES = 256 * TSLI_KIB, LARGEST_GATHERED = 32 * TSLI_KIB };
 
 static tsl_status write_failed(const tsli_sink *sink, int code, tsl_error *err)
 {
+    if (code == ENOSPC || code == EDQUOT)
+        return tsli_fail(err, TSL_ERR_IO, "cannot write %s: %s; make room or write elsewhere",
+                         sink->stage->path,
+                         code == ENOSPC ? "the disk is full" : "the disk quota is used up");
     return tsli_fail_errno(err, TSL_ERR_IO, code, "write", sink->stage->path);
 }
 

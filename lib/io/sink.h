@@ -4,7 +4,7 @@
 #ifndef TSLI_IO_SINK_H
 #define TSLI_IO_SINK_H
 
-#include <tensorslice/core.h>
+#include "base/listener.h"
 
 /* The temporary files of one output. Freeing it removes every one that was not published. */
 typedef struct tsli_stage tsli_stage;
@@ -16,6 +16,9 @@ typedef struct tsli_sink tsli_sink;
  */
 tsl_status tsli_stage_new(const char *path, bool sync, tsli_stage **out, tsl_error *err);
 void tsli_stage_free(tsli_stage *stage);
+
+/* Syncing can take long, so the caller may cancel once more before the first file is moved. */
+void tsli_stage_ask_first(tsli_stage *stage, const tsli_progress *progress);
 
 /* Adds an empty file, which the stage owns. */
 tsl_status tsli_stage_add(tsli_stage *stage, tsli_sink **out, tsl_error *err);

@@ -170,14 +170,31 @@ tsl_status tsli_stage_duplicate(tsli_stage *stage, tsli_sink *sink, tsli_sink **
     return status == TSL_SUCCESS ? copy_sink(sink, *out, err) : status;
 }
 
+void tsli_stage_ask_first(tsli_stage *stage, const tsli_progress *progress)
+{
+    stage->unasked = progress;
+}
+
+static tsl_status move_file(tsli_stage *stage, const char *from, const char *to, const char *named,
+                            tsl_error *err)
+{
+    const tsli_progress *work = stage->unasked;
+    stage->unasked = NULL;
+    if (work && work->total > 0 && work->listener.on_progress &&
+        !work->listener.on_progress(work->listener.user, work->total, work->total))
+        return tsli_fail(err, TSL_ERR_CANCELLED, "cancelled");
+    return rename(from, to) == 0 ? TSL_SUCCESS
+                                 : tsli_fail_errno(err, TSL_ERR_IO, errno, "write", named);
+}
+
 tsl_status tsli_stage_place(tsli_stage *stage, tsli_sink *sink, const char *path, tsl_error *err)
 {
     const char *kept = tsli_arena_text(&stage->arena, tsli_string_of(path));
     tsl_status status = kept ? tsli_sink_close(sink, err) : tsli_no_memory(err);
+    if (status == TSL_SUCCESS)
+        status = move_file(stage, sink->path, path, path, err);
     if (status != TSL_SUCCESS)
         return status;
-    if (rename(sink->path, path) != 0)
-        return tsli_fail_errno(err, TSL_ERR_IO, errno, "write", path);
     /* Renaming one link of a file over another leaves both. */
     if (sink->foreign)
         unlink(sink->path);
@@ -192,10 +209,10 @@ tsl_status tsli_stage_withdraw(tsli_stage *stage, const char *path, tsl_error *e
     tsli_sink *sink;
     const char *home = tsli_arena_text(&stage->arena, tsli_string_of(path));
     tsl_status status = home ? name_sink(stage, &sink, err) : tsli_no_memory(err);
+    if (status == TSL_SUCCESS)
+        status = move_file(stage, path, sink->path, path, err);
     if (status != TSL_SUCCESS)
         return status;
-    if (rename(path, sink->path) != 0)
-        return tsli_fail_errno(err, TSL_ERR_IO, errno, "replace", path);
     sink->created = true;
     sink->home = home;
     sink->pending_before = stage->pending;

@@ -35,7 +35,8 @@ struct tsli_stage {
     const char *path;
     char *folder;
     bool sync;
-    uint64_t token; /* Sets its temporary names apart from those of other writers. */
+    const tsli_progress *unasked; /* Its caller has yet to be asked whether to go on. */
+    uint64_t token;               /* Sets its temporary names apart from those of other writers. */
     size_t sink_count;
     tsli_sink *newest;
     tsli_sink *pending; /* The latest that was placed or withdrawn since the last publish. */

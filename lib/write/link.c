@@ -64,11 +64,6 @@ static int compare_files(const void *a, const void *b)
     return tsli_source_compare(((const data_file *)a)->source, ((const data_file *)b)->source);
 }
 
-static void leave_to_arena(void *file)
-{
-    (void)file;
-}
-
 /* The number of a file that number_files() has seen, or -1. */
 static int64_t shard_of(const linker *self, const tsli_piece *piece)
 {
@@ -206,7 +201,7 @@ tsl_status tsl_link_merge(const tsl_reader *const *sources, size_t count, bool a
         status = number_files(&self, err);
     if (status == TSL_SUCCESS)
         status = self.output.options.on_plan ? show_plan(&self, err) : publish(&self, err);
-    tdestroy(self.file_tree, leave_to_arena);
+    tsli_arena_tree_free(self.file_tree);
     free(self.files);
     tsl_reader_free(self.joined);
     tsli_output_clear(&self.output);

@@ -56,6 +56,7 @@ tsl_status tsli_output_open(tsli_output *output, const char *path, const tsl_wri
         return status;
     options = &output->options;
     output->listener = (tsli_listener){options->on_note, options->on_progress, options->user};
+    tsli_progress_start(&output->progress, &output->listener, 0);
     if (*path == '\0')
         return tsli_fail(err, TSL_ERR_ARGUMENT, "the output's path is empty");
 
@@ -75,7 +76,10 @@ tsl_status tsli_output_stage(tsli_output *output, tsl_error *err)
 {
     if (output->stage)
         return TSL_SUCCESS;
-    return tsli_stage_new(output->path, !output->options.no_sync, &output->stage, err);
+    tsl_status status = tsli_stage_new(output->path, !output->options.no_sync, &output->stage, err);
+    if (status == TSL_SUCCESS)
+        tsli_stage_ask_first(output->stage, &output->progress);
+    return status;
 }
 
 tsl_status tsli_output_finish(tsli_output *output, uint32_t shard_count, tsl_error *err)

@@ -8,6 +8,7 @@ typedef struct tsli_output {
     tsli_arena arena;
     tsl_write_options options;
     tsli_listener listener;
+    tsli_progress progress; /* Whoever learns of work adds it to the total. */
     const tsli_format *format;
     const char *path;
     tsli_stage *stage; /* NULL until it is staged. */

@@ -49,11 +49,9 @@ static tsl_status carry_out(const tsli_plan *plan, const tsl_reader *reader, tsl
                                 .scan = plan->scan,
                                 .stage = output->stage,
                                 .listener = &output->listener};
-    tsli_progress progress;
-    tsli_progress_start(&progress, &output->listener, plan->bytes);
-    plan->scan->progress = &progress;
+    output->progress.total += plan->bytes;
+    plan->scan->progress = &output->progress;
     status = output->format->write(&job, err);
-    plan->scan->progress = NULL;
     if (status != TSL_SUCCESS)
         return status;
     note_what_reading_found(&output->listener, plan->scan);

@@ -38,21 +38,15 @@ tsl_status tsl_writer_open(const char *path, const tsl_write_options *options, t
     writer->bundle = (tsli_bundle){
         .prefix = output->path, .stage = output->stage, .alignment = output->options.alignment};
     writer->spool.stage = output->stage;
-    tsli_progress_start(&writer->progress, &output->listener, 0);
     *out = writer;
     return TSL_SUCCESS;
-}
-
-static void leave_to_arena(void *declared)
-{
-    (void)declared;
 }
 
 void tsl_writer_free(tsl_writer *writer)
 {
     if (!writer)
         return;
-    tdestroy(writer->by_name, leave_to_arena);
+    tsli_arena_tree_free(writer->by_name);
     tsl_reader_free(writer->reader);
     tsli_bundle_clear(&writer->bundle);
     tsli_output_clear(&writer->output);

@@ -43,7 +43,6 @@ struct tsl_writer {
     void *by_name;      /* A search tree of tsli_declared. */
     tsli_declared *first;
     tsli_declared *last;
-    tsli_progress progress;
     tsl_error failure; /* Once its status is set, every call fails with it. */
 };
 

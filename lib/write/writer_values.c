@@ -47,8 +47,10 @@ static tsl_status store_strings(tsl_writer_piece *piece, tsl_span values, tsl_er
 static tsl_status route_to_spool(tsl_writer_piece *piece, tsl_error *err)
 {
     piece->route = TSLI_ROUTE_SPOOL;
-    return tsli_spool_allot(&piece->writer->spool, piece->tensor->description.dtype, piece->count,
-                            &piece->spooled, err);
+    const tsl_tensor *tensor = &piece->tensor->description;
+    tsl_status status =
+        tsli_spool_allot(&piece->writer->spool, tensor->dtype, piece->count, &piece->spooled, err);
+    return tsli_in_tensor(err, status, tensor);
 }
 
 tsl_status tsli_writer_route(tsl_writer_piece *piece, tsl_error *err)
@@ -66,8 +68,10 @@ tsl_status tsli_writer_route(tsl_writer_piece *piece, tsl_error *err)
     }
     uint64_t size = (uint64_t)piece->count * tsl_dtype_size(dtype);
     piece->route = TSLI_ROUTE_BUNDLE;
-    writer->progress.total += size;
-    return tsli_bundle_allot(&writer->bundle, next_shard(piece, size), size, &piece->payload, err);
+    writer->output.progress.total += size;
+    tsl_status status =
+        tsli_bundle_allot(&writer->bundle, next_shard(piece, size), size, &piece->payload, err);
+    return tsli_in_tensor(err, status, &piece->tensor->description);
 }
 
 static tsl_status fill_bundle(tsl_writer_piece *piece, tsl_span values, tsl_error *err)
@@ -81,9 +85,9 @@ static tsl_status fill_bundle(tsl_writer_piece *piece, tsl_span values, tsl_erro
         status = tsli_bundle_fill(&writer->bundle, &piece->payload,
                                   (const char *)values.data + done, step, err);
         if (status == TSL_SUCCESS)
-            status = tsli_progress_add(&writer->progress, step, err);
+            status = tsli_progress_add(&writer->output.progress, step, err);
     }
-    return status;
+    return tsli_in_tensor(err, status, &piece->tensor->description);
 }
 
 static tsl_status take_values(tsl_writer_piece *piece, tsl_span values, tsl_error *err)
@@ -99,7 +103,8 @@ static tsl_status take_values(tsl_writer_piece *piece, tsl_span values, tsl_erro
         piece->route == TSLI_ROUTE_UNDECIDED ? route_to_spool(piece, err) : TSL_SUCCESS;
     if (status != TSL_SUCCESS)
         return status;
-    return tsli_spool_append(&piece->writer->spool, &piece->spooled, values, err);
+    status = tsli_spool_append(&piece->writer->spool, &piece->spooled, values, err);
+    return tsli_in_tensor(err, status, &piece->tensor->description);
 }
 
 static tsl_status check_values(const tsl_writer_piece *piece, tsl_dtype dtype, uint64_t count,

@@ -182,7 +182,7 @@ static bool fail_and_check(const scenario *plan, injection fault)
     cr_assert(fault.struck, "%s", why.message);
     cr_assert_eq(status, fault.kind == EXHAUST_MEMORY ? TSL_ERR_NO_MEMORY : TSL_ERR_IO, "%s",
                  why.message);
-    cr_assert(fault.kind != FILL_DISK || strstr(why.message, "model: No space left on device"),
+    cr_assert(fault.kind != FILL_DISK || strstr(why.message, "model: the disk is full; make room"),
               "%s", why.message);
     bool says_new = strstr(why.message, "the new checkpoint is in place");
     bool can_tidy = fault.kind != FAIL_FOR_GOOD;
@@ -318,4 +318,52 @@ Test(faults, a_link_merge_without_hard_links_suggests_a_plain_merge)
     const scenario plan = {V2(1), V2(2), .route = BY_LINKS, .no_links = true};
     FAILS(replace(&plan, &(injection){0}), TSL_ERR_UNSUPPORTED, "a plain merge");
     cr_expect_neq(access(scratch_path("folder"), F_OK), 0);
+}
+
+Test(faults, a_full_disk_names_the_tensor_being_written)
+{
+    const tsl_format formats[] = {TSL_FORMAT_TF_V2, TSL_FORMAT_TF_V1};
+    tsl_array *zeros;
+    OK(tsl_array_new(TSL_DTYPE_FLOAT32, 1, SHAPE(50000), &zeros, &why));
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const tsl_write_options *options = WRITING(.format = formats[i], .replace = true);
+        tsl_writer *writer;
+        OK(tsl_writer_open(scratch_path("large"), options, &writer, &why));
+        OK(tsl_writer_add(writer, "w", zeros, &why));
+        OK(tsl_writer_commit(writer, &why));
+        tsl_writer_free(writer);
+
+        OK(tsl_writer_open(output, options, &writer, &why));
+        inject(&(injection){.kind = FILL_DISK, .step = 1000});
+        FAILS(tsl_writer_add(writer, "w", zeros, &why), TSL_ERR_IO, "tensor 'w': cannot write");
+        FAILS(save_as(scratch_path("large"), "copy", options), TSL_ERR_IO,
+              "tensor 'w': cannot write");
+        inject(NULL);
+        FAILS(tsl_writer_commit(writer, &why), TSL_ERR_IO, "the disk is full");
+        tsl_writer_free(writer);
+    }
+    tsl_array_free(zeros);
+}
+
+static bool go_on_until_a_sync(void *seen, uint64_t done, uint64_t total)
+{
+    return done <= total && !strstr(((const injection *)seen)->calls, "sync");
+}
+
+Test(faults, cancelling_while_the_files_are_synced_keeps_the_old_checkpoint)
+{
+    for (const scenario *plan = scenarios; plan < scenarios + COUNT_OF(scenarios); plan++) {
+        injection seen = {0};
+        tsl_write_options options = options_for(plan->to, false);
+        options.on_progress = go_on_until_a_sync;
+        options.user = &seen;
+        start_from_old(plan);
+        inject(&seen);
+        tsl_status status = plan->route == BY_WRITER ? write_edition(output, options, NEW)
+                                                     : tsl_save(source, output, &options, &why);
+        inject(NULL);
+        FAILS(status, TSL_ERR_CANCELLED, "cancelled");
+        cr_assert_eq(edition_on_disk(), OLD);
+        cr_assert_eq(visit_files(false), files_of(plan->from));
+    }
 }

@@ -168,11 +168,13 @@ tsl_status tsli_v1_write_values(tsli_v1_record *records, tsli_scan *scan, tsl_er
     for (size_t i = 0; status == TSL_SUCCESS && i < count; i++)
         status = tsli_sink_reserve(records[i].sink, records[i].values.offset,
                                    records[i].values.size, err);
-    if (status == TSL_SUCCESS)
-        status = run_pass(tsli_scatter, take, records, scan, err);
+    if (status != TSL_SUCCESS)
+        return tsli_in_tensor(err, status, tensor);
+    status = run_pass(tsli_scatter, take, records, scan, err);
     for (size_t i = 0; status == TSL_SUCCESS && i < count; i++) {
-        if (records[i].written != records[i].values.size)
-            status = tsli_source_changed(err);
+        status =
+            records[i].written != records[i].values.size ? tsli_source_changed(err) : TSL_SUCCESS;
+        status = tsli_in_tensor(err, status, tensor);
     }
     return status;
 }

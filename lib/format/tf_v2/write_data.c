@@ -180,7 +180,9 @@ static tsl_status allot_piece(const store *self, const tsl_tensor *tensor, size_
         size = (uint64_t)tsli_box_count(tensor->rank, box) * self->width;
     }
     tsl_status status = tsli_bundle_allot(self->bundle, shard, size, payload, err);
-    return status == TSL_SUCCESS && self->lengths ? start_strings(self, piece, err) : status;
+    if (status == TSL_SUCCESS && self->lengths)
+        status = start_strings(self, piece, err);
+    return tsli_in_tensor(err, status, tensor);
 }
 
 tsl_status tsli_bundle_store(tsli_bundle *bundle, const tsl_tensor *tensor, const uint32_t *shards,
@@ -206,8 +208,8 @@ tsl_status tsli_bundle_store(tsli_bundle *bundle, const tsl_tensor *tensor, cons
     if (status == TSL_SUCCESS)
         status = tsli_scatter(tensor, scan, write_values, &self, err);
     for (size_t i = 0; status == TSL_SUCCESS && i < count; i++) {
-        if (payloads[i].written != payloads[i].size)
-            status = tsli_source_changed(err);
+        status = payloads[i].written != payloads[i].size ? tsli_source_changed(err) : TSL_SUCCESS;
+        status = tsli_in_tensor(err, status, tensor);
     }
     free(self.lengths);
     return status;
