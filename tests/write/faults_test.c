@@ -273,7 +273,8 @@ Test(faults, kills_at_random_moments_leave_a_whole_checkpoint)
     uint64_t seed = 5;
     start_from_old(&scenarios[0]);
     for (int round = 0; round < 200; round++) {
-        long before = *finished = (long)edition_on_disk();
+        long before = (long)edition_on_disk();
+        *finished = before;
         pid_t child = fork();
         cr_assert_geq(child, 0);
         if (child == 0)

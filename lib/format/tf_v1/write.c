@@ -59,7 +59,7 @@ int64_t tsli_v1_piece_limit(const tsl_tensor *tensor)
     enum { OVERHEAD = 1024, BOX_BYTES_PER_AXIS = 24 };
     int64_t room =
         INT32_MAX - OVERHEAD - BOX_BYTES_PER_AXIS * tensor->rank - (int64_t)tensor->name.size;
-    int64_t allowance = element_allowance(tensor->dtype);
+    int64_t allowance = TSLI_MAX(element_allowance(tensor->dtype), 1);
     if (tensor->dtype != TSL_DTYPE_STRING)
         return room / allowance;
     /* Only the mean length is known, so strings that need cutting get room to vary. */
