@@ -74,7 +74,7 @@ def load(bench: Bench) -> Iterator[Case]:
         Target(US, "within", 1.2, BARE),
     ]
     crc = crc_of_elements(bench.elements)
-    yield Case("Load 16 tensors, 1 GiB, V2", expecting(crc, contenders), targets)
+    yield Case("Load 16 tensors, 1 GiB, V2", expecting(crc, contenders), targets, repeats=3)
 
 
 def verify(bench: Bench) -> Iterator[Case]:
@@ -86,7 +86,7 @@ def verify(bench: Bench) -> Iterator[Case]:
         BARE: bench.driver("bare-verify", data_file(path)),
     }
     targets = [Target(US, "faster", 6, TF), Target(TOOL, "faster", 6, TF)]
-    yield Case("Verify 1 GiB, V2", expecting(None, contenders), targets)
+    yield Case("Verify 1 GiB, V2", expecting(None, contenders), targets, repeats=3)
 
 
 def v1(bench: Bench) -> Iterator[Case]:
@@ -99,7 +99,7 @@ def v1(bench: Bench) -> Iterator[Case]:
         BARE: Entry(bench.driver("bare-load", path), crc_of([path.read_bytes()])),
     }
     targets = [Target(US, "faster", 20, TF), Target("tool --verify", "faster", 15, TF)]
-    yield Case("Load 512 MiB, V1", entries, targets)
+    yield Case("Load 512 MiB, V1", entries, targets, repeats=3)
 
 
 def box_contenders(bench: Bench, work: str, text: str, extent: str, index: Any) -> dict[str, Any]:
@@ -149,7 +149,9 @@ def columns(bench: Bench) -> Iterator[Case]:
         Target(TOOL, "faster", 7, TF),
     ]
     crc = crc_of(c.reshape(-1, COLUMNS)[:, :count] for c in inputs.element_chunks(bench.elements))
-    yield Case("Read a quarter of the columns of 1 GiB", expecting(crc, contenders), targets)
+    yield Case(
+        "Read a quarter of the columns of 1 GiB", expecting(crc, contenders), targets, repeats=3
+    )
 
 
 def gather(bench: Bench) -> Iterator[Case]:
@@ -193,7 +195,7 @@ def listing(bench: Bench) -> Iterator[Case]:
         Target(TOOL, "faster", 6, TF),
     ]
     crc = crc_of_listing((name, [4]) for name in inputs.small_tensor_names(count))
-    yield Case("List 100,000 tensors", expecting(crc, contenders), targets)
+    yield Case("List 100,000 tensors", expecting(crc, contenders), targets, repeats=3)
 
 
 def write(bench: Bench) -> Iterator[Case]:

@@ -48,7 +48,7 @@ class Case:
     title: str
     entries: dict[str, Entry]
     targets: Sequence[Target] = ()
-    repeats: int = 1  # Runs in a row for each sample, where one is too short to time.
+    repeats: int = 1  # Runs in a row for each sample; the first often pays for fresh memory.
     before_run: Callable[[], None] = lambda: None
 
 

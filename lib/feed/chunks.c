@@ -26,7 +26,7 @@ int64_t tsli_band_elements(const tsl_tensor *tensor, const tsli_scan *scan)
 {
     uint64_t bytes = scan->memory_budget / 2;
     if (!scan->wants_large_bands)
-        bytes = TSLI_MIN(bytes, BAND_BYTES);
+        bytes = TSLI_MIN(bytes, TSLI_MAX(scan->least_band_bytes, BAND_BYTES));
     uint64_t width = tsl_dtype_size(tensor->dtype);
     if (tsli_dtype_is_bytes(tensor->dtype) && !tensor->sparse)
         width +=

@@ -10,7 +10,8 @@ struct tsli_scan {
     tsl_checksums checksums;
     int threads;
     uint64_t memory_budget;
-    tsli_progress *progress; /* Advanced by the bytes read from files; may be NULL. */
+    uint64_t least_band_bytes; /* Raises the size of bands, within the budget. */
+    tsli_progress *progress;   /* Advanced by the bytes read from files; may be NULL. */
 
     atomic_bool unchecked;          /* No checksum vouched for some value. */
     atomic_bool skipped_check;      /* For some value there was one, too large to check. */

@@ -54,6 +54,8 @@ libinternal_la_SOURCES += \
 	lib/format/tf_v2/bundle.h \
 	lib/format/tf_v2/decode.c \
 	lib/format/tf_v2/decode.h \
+	lib/format/tf_v2/entry.c \
+	lib/format/tf_v2/entry.h \
 	lib/format/tf_v2/format.c \
 	lib/format/tf_v2/read.c \
 	lib/format/tf_v2/read.h \

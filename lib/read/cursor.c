@@ -1,6 +1,7 @@
 /* Streamed reads. */
 #include <tensorslice/read.h>
 
+#include "base/checked.h"
 #include "base/memory.h"
 #include "feed/chunks.h"
 #include "read/wanted.h"
@@ -13,6 +14,16 @@ struct tsl_cursor {
     bool has_ended;
     tsl_error failure;
 };
+
+/* Threads pay off only on a band that takes long enough, and such a band only on a long stream. */
+static uint64_t shared_band_bytes(const tsli_wanted *wanted)
+{
+    enum { LEAST_BANDS = 16, MOST_BYTES = 8 * TSLI_MIB };
+    const tsl_tensor *tensor = wanted->tensor;
+    const int64_t count = tsli_axes_count(tensor->rank, wanted->selection.axes) / LEAST_BANDS;
+    return TSLI_MIN((uint64_t)TSLI_MIN(count, MOST_BYTES) * tsl_dtype_size(tensor->dtype),
+                    MOST_BYTES);
+}
 
 tsl_status tsl_cursor_open(const tsl_tensor *tensor, const tsl_slice *slice, tsl_dtype dtype,
                            tsl_cursor **out, tsl_error *err)
@@ -28,6 +39,8 @@ tsl_status tsl_cursor_open(const tsl_tensor *tensor, const tsl_slice *slice, tsl
     tsli_scan_start(&cursor->scan, cursor->reader, false);
     tsli_wanted *wanted = &cursor->wanted;
     tsl_status status = tsli_wanted_start(wanted, tensor, slice, dtype, err);
+    if (status == TSL_SUCCESS && cursor->scan.threads > 1)
+        cursor->scan.least_band_bytes = shared_band_bytes(wanted);
     if (status == TSL_SUCCESS)
         status = tsli_chunks_open(wanted->tensor, wanted->selection.axes, &cursor->scan,
                                   &cursor->chunks, err);

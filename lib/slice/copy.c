@@ -7,6 +7,7 @@
 #include "slice/layout.h"
 
 enum { CACHE_LINE = 64, TILE = 32, LEAST_TO_GATHER = 64, SHORT_LINE = 8 };
+enum { AHEAD = 8, LONGEST_PREFETCHED = 1024 };
 
 typedef struct loop {
     tsli_axis to;
@@ -35,6 +36,15 @@ static inline __attribute__((always_inline)) void copy_runs(char *to, const char
     }
     to += out.start;
     from += in.start;
+    /* The processor does not fetch ahead across the gaps between short runs. */
+    if (run >= CACHE_LINE && run <= LONGEST_PREFETCHED && in.step > (int64_t)run) {
+        for (int64_t k = 0; k < out.count; k++) {
+            for (size_t at = 0; k + AHEAD < out.count && at < run; at += CACHE_LINE)
+                __builtin_prefetch(from + (k + AHEAD) * in.step + at);
+            memcpy(to + k * out.step, from + k * in.step, run);
+        }
+        return;
+    }
 #pragma GCC unroll 8
     for (int64_t k = 0; k < out.count; k++)
         memcpy(to + k * out.step, from + k * in.step, run);

@@ -11,6 +11,7 @@
 #include "codec/table.h"
 #include "format/tf_names.h"
 #include "format/tf_v2/decode.h"
+#include "format/tf_v2/entry.h"
 #include "proto/bundle.pb-c.h"
 
 /* A slice's own entry. Their keys sort first, so all are at hand when their tensor comes. */
@@ -28,8 +29,7 @@ typedef struct index_walk {
     size_t slice_count;
     size_t slice_capacity;
     tsli_arena slice_bytes;
-    tsli_arena messages;       /* Of the tensor at hand. */
-    tsli_arena slice_messages; /* Of its slice at hand. */
+    tsli_arena scratch;
     tsli_buffer key;
 } index_walk;
 
@@ -56,8 +56,8 @@ static tsl_status add_data_files(index_walk *w, uint32_t count, tsl_error *err)
     tsl_status status = TSL_SUCCESS;
     for (uint32_t shard = 0; shard < count && status == TSL_SUCCESS; shard++) {
         tsli_source *source;
-        tsli_arena_reset(&w->messages);
-        const char *path = tsli_v2_data_path(&w->messages, reader->path, shard, count);
+        tsli_arena_reset(&w->scratch);
+        const char *path = tsli_v2_data_path(&w->scratch, reader->path, shard, count);
         status = path ? tsli_files_open(reader->pool, path, &source, err) : tsli_no_memory(err);
         if (status == TSL_SUCCESS)
             status = tsli_catalog_add_file(reader, source, err);
@@ -71,7 +71,7 @@ static tsl_status read_header(index_walk *w, tsl_string key, tsl_string value, t
     if (key.size > 0)
         return tsli_fail(err, TSL_ERR_CORRUPT, "it has no header");
     tsl_status status =
-        tsli_message_unpack(&tsl__pb__bundle_header__descriptor, value, &w->messages, &header, err);
+        tsli_message_unpack(&tsl__pb__bundle_header__descriptor, value, &w->scratch, &header, err);
     if (status == TSL_SUCCESS)
         status = tsli_version_check(header->version, err);
     if (status != TSL_SUCCESS)
@@ -86,23 +86,23 @@ static tsl_status read_header(index_walk *w, tsl_string key, tsl_string value, t
     return add_data_files(w, (uint32_t)header->num_shards, err);
 }
 
-static tsl_status describe_piece(const index_walk *w, const Tsl__Pb__BundleEntry *entry,
-                                 tsl_dtype dtype, int64_t count, tsli_piece *piece, tsl_error *err)
+static tsl_status describe_piece(const index_walk *w, const tsli_v2_entry *entry, tsl_dtype dtype,
+                                 int64_t count, tsli_piece *piece, tsl_error *err)
 {
     tsl_reader *reader = w->reader;
-    if (entry->shard_id < 0 || (size_t)entry->shard_id + 1 >= reader->file_count)
+    if (entry->shard < 0 || (size_t)entry->shard + 1 >= reader->file_count)
         return tsli_fail(err, TSL_ERR_CORRUPT,
-                         "it is said to be in shard %" PRId32 ", but there are %zu",
-                         entry->shard_id, reader->file_count - 1);
+                         "it is said to be in shard %" PRId32 ", but there are %zu", entry->shard,
+                         reader->file_count - 1);
     /* Each string or variant takes at least a byte. */
     if (entry->offset < 0 || entry->size < (tsli_dtype_is_bytes(dtype) ? count : 0))
         return tsli_fail(err, TSL_ERR_CORRUPT, "its offset or size is impossible");
     tsli_segment *segment = tsli_arena_alloc(&reader->arena, sizeof *segment);
     if (!segment)
         return tsli_no_memory(err);
-    *segment = tsli_segment_plain(reader->files[1 + entry->shard_id], (uint64_t)entry->offset,
+    *segment = tsli_segment_plain(reader->files[1 + entry->shard], (uint64_t)entry->offset,
                                   (uint64_t)entry->size);
-    segment->crc = tsli_crc_unmask(entry->crc32c);
+    segment->crc = tsli_crc_unmask(entry->masked_crc);
     segment->crc_kind = TSLI_CRC32C;
     *piece = (tsli_piece){.segment = segment, .size = segment->size, .big_endian = w->big_endian};
     if (tsli_dtype_is_bytes(dtype))
@@ -115,47 +115,38 @@ static int compare_slice_key(const void *key, const void *entry)
     return tsli_string_compare(*(const tsl_string *)key, ((const slice_entry *)entry)->key);
 }
 
-static tsl_status check_slice_entry(const Tsl__Pb__BundleEntry *entry, int32_t dtype,
-                                    const tsli_stored *stored, const tsl_extent *box,
-                                    tsl_error *err)
+static bool fits_tensor(const tsli_v2_entry *entry, const tsli_stored *stored,
+                        const tsl_extent *box)
 {
-    int rank;
     int64_t shape[TSL_MAX_RANK];
-    int64_t expected[TSL_MAX_RANK];
-    if (entry->dtype != dtype ||
-        tsl_box_shape(stored->rank, box, stored->shape, expected, NULL) != TSL_SUCCESS ||
-        tsli_shape_from_message(entry->shape, &rank, shape, NULL) != TSL_SUCCESS ||
-        !tsli_shape_equal(rank, shape, stored->rank, expected))
-        return tsli_fail(err, TSL_ERR_CORRUPT, "its slice %s does not fit its dtype and shape",
-                         tsli_box_phrase(stored->rank, box).text);
-    return TSL_SUCCESS;
+    return entry->dtype == tsli_dtype_number(stored->dtype) &&
+           tsl_box_shape(stored->rank, box, stored->shape, shape, NULL) == TSL_SUCCESS &&
+           tsli_shape_equal(entry->rank, entry->shape, stored->rank, shape);
 }
 
-static tsl_status add_piece(index_walk *w, const slice_entry *found, int32_t dtype,
-                            const tsl_extent *box, tsli_stored *stored, tsl_error *err)
+static tsl_status add_piece(index_walk *w, const slice_entry *found, const tsl_extent *box,
+                            tsli_stored *stored, tsl_error *err)
 {
-    Tsl__Pb__BundleEntry *entry;
-    tsli_arena_reset(&w->slice_messages);
-    tsl_status status = tsli_message_unpack(&tsl__pb__bundle_entry__descriptor, found->value,
-                                            &w->slice_messages, &entry, err);
-    if (status == TSL_SUCCESS)
-        status = check_slice_entry(entry, dtype, stored, box, err);
+    tsli_v2_entry entry;
+    tsl_status status = tsli_v2_entry_parse(found->value, &entry, err);
     if (status != TSL_SUCCESS)
         return status;
+    if (!fits_tensor(&entry, stored, box))
+        return tsli_fail(err, TSL_ERR_CORRUPT, "its slice %s does not fit its dtype and shape",
+                         tsli_box_phrase(stored->rank, box).text);
     tsl_extent *kept = stored->boxes + stored->piece_count * (size_t)stored->rank;
     tsli_box_resolve(stored->rank, box, stored->shape, kept, NULL);
     if (stored->piece_count == 0)
-        stored->shard = (size_t)entry->shard_id;
-    return describe_piece(w, entry, stored->dtype, tsli_box_count(stored->rank, kept),
+        stored->shard = (size_t)entry.shard;
+    return describe_piece(w, &entry, stored->dtype, tsli_box_count(stored->rank, kept),
                           &stored->pieces[stored->piece_count++], err);
 }
 
-static tsl_status add_slice(index_walk *w, const Tsl__Pb__Slice *slice, int32_t dtype,
-                            tsli_stored *stored, tsl_error *err)
+static tsl_status add_slice(index_walk *w, tsl_string slice, tsli_stored *stored, tsl_error *err)
 {
     int rank;
     tsl_extent box[TSL_MAX_RANK];
-    tsl_status status = tsli_box_from_message(slice, &rank, box, err);
+    tsl_status status = tsl_box_decode(slice.data, slice.size, &rank, box, err);
     if (status == TSL_SUCCESS && rank != stored->rank)
         status = tsli_fail(err, TSL_ERR_CORRUPT, "it has rank %d, but a slice of rank %d",
                            stored->rank, rank);
@@ -178,42 +169,37 @@ static tsl_status add_slice(index_walk *w, const Tsl__Pb__Slice *slice, int32_t 
         return tsli_fail(err, TSL_ERR_CORRUPT, "it lists the slice %s twice",
                          tsli_box_phrase(rank, box).text);
     found->is_listed = true;
-    return add_piece(w, found, dtype, box, stored, err);
+    return add_piece(w, found, box, stored, err);
 }
 
-static tsl_status describe_pieces(index_walk *w, const Tsl__Pb__BundleEntry *entry,
+static tsl_status describe_pieces(index_walk *w, const tsli_v2_entry *entry, tsl_string value,
                                   tsli_stored *stored, tsl_error *err)
 {
     tsli_arena *arena = &w->reader->arena;
-    const size_t most = entry->n_slices > 0 ? TSLI_MIN(entry->n_slices, w->slice_count) : 1;
+    const size_t most = entry->slice_count > 0 ? TSLI_MIN(entry->slice_count, w->slice_count) : 1;
     if (!(stored->pieces = tsli_arena_items(arena, most, sizeof(tsli_piece))))
         return tsli_no_memory(err);
-    if (entry->n_slices == 0) {
-        stored->shard = (size_t)entry->shard_id;
+    if (entry->slice_count == 0) {
+        stored->shard = (size_t)entry->shard;
         return describe_piece(w, entry, stored->dtype,
                               tsli_shape_count(stored->rank, stored->shape), stored->pieces, err);
     }
     stored->boxes = tsli_arena_items(arena, most, (size_t)stored->rank * sizeof(tsl_extent));
     tsl_status status = stored->boxes ? TSL_SUCCESS : tsli_no_memory(err);
-    for (size_t i = 0; i < entry->n_slices && status == TSL_SUCCESS; i++)
-        status = add_slice(w, entry->slices[i], entry->dtype, stored, err);
+    for (tsl_string slice; status == TSL_SUCCESS && tsli_v2_entry_next_slice(&value, &slice);)
+        status = add_slice(w, slice, stored, err);
     return status;
 }
 
 static tsl_status add_tensor(index_walk *w, tsl_string name, tsl_string value, tsl_error *err)
 {
-    Tsl__Pb__BundleEntry *entry;
-    int64_t shape[TSL_MAX_RANK];
-    tsli_stored stored = {.name = name, .shape = shape};
-    tsli_arena_reset(&w->messages);
-    tsl_status status =
-        tsli_message_unpack(&tsl__pb__bundle_entry__descriptor, value, &w->messages, &entry, err);
+    tsli_v2_entry entry;
+    tsl_status status = tsli_v2_entry_parse(value, &entry, err);
+    tsli_stored stored = {.name = name, .rank = entry.rank, .shape = entry.shape};
     if (status == TSL_SUCCESS)
-        status = tsli_dtype_from_number(entry->dtype, &stored.dtype, err);
+        status = tsli_dtype_from_number(entry.dtype, &stored.dtype, err);
     if (status == TSL_SUCCESS)
-        status = tsli_shape_from_message(entry->shape, &stored.rank, shape, err);
-    if (status == TSL_SUCCESS)
-        status = describe_pieces(w, entry, &stored, err);
+        status = describe_pieces(w, &entry, value, &stored, err);
     return status == TSL_SUCCESS ? tsli_stored_add(w->reader, &stored, err)
                                  : tsli_in_tensor(err, status, &stored);
 }
@@ -282,8 +268,7 @@ tsl_status tsli_v2_open(tsl_reader *reader, tsli_source *index, tsl_error *err)
     tsli_table_clear(&table);
     free(w.slices);
     tsli_arena_clear(&w.slice_bytes);
-    tsli_arena_clear(&w.messages);
-    tsli_arena_clear(&w.slice_messages);
+    tsli_arena_clear(&w.scratch);
     tsli_buffer_clear(&w.key);
     return tsli_source_blame(index, status, err);
 }
