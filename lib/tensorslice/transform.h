@@ -79,15 +79,22 @@ TSL_API tsl_status tsl_transform_patch(const tsl_reader *source, const char *nam
                                        const tsl_slice *slice, const tsl_tensor *values,
                                        tsl_reader **out, tsl_error *err);
 
+/** Tensors to cut into parts along an axis, as tsl_extent_part() does. */
+typedef struct tsl_partition_rule {
+    const char *pattern;
+    int axis;      /**< A negative one counts from the end. */
+    int64_t parts; /**< 1 joins. */
+} tsl_partition_rule;
+
 /**
- * Cuts the matching tensors into @p parts pieces along an axis, as tsl_extent_part() does; 1 joins.
- * A negative axis counts from the end. Sparse matches, and those with no such axis, stay as they
- * are, with a note.
- * @retval TSL_ERR_RANGE       No match has such an axis.
+ * Cuts each tensor by the last rule that matches it and whose axis it has. Sparse matches, and
+ * those with no such axis, stay as they are, with a note.
+ * @retval TSL_ERR_RANGE       No match of a rule has its axis.
  * @retval TSL_ERR_INCOMPLETE  A match has gaps.
  */
-TSL_API tsl_status tsl_transform_partition(const tsl_reader *source, const char *pattern, int axis,
-                                           int64_t parts, tsl_reader **out, tsl_error *err);
+TSL_API tsl_status tsl_transform_partition(const tsl_reader *source,
+                                           const tsl_partition_rule *rules, size_t count,
+                                           tsl_reader **out, tsl_error *err);
 
 /** Makes the matching tensors sparse, with a default of zero. */
 TSL_API tsl_status tsl_transform_to_sparse(const tsl_reader *source, const char *pattern,

@@ -2,20 +2,15 @@
 #include "base/memory.h"
 #include "transform/derive.h"
 
-typedef struct cutting {
-    int axis;
-    int64_t parts;
-} cutting;
-
-static bool can_cut(const tsl_tensor *tensor, const cutting *how)
+static bool can_cut(const tsl_tensor *tensor, const tsl_partition_rule *how)
 {
     int axis;
     return how->parts == 1 || tsli_axis_resolve(tensor, how->axis, &axis);
 }
 
 /* An axis shorter than the count gives fewer parts, since empty ones store nothing. */
-static tsl_status make_parts(tsli_arena *arena, const tsl_tensor *tensor, const cutting *how,
-                             const tsli_boxes **out, tsl_error *err)
+static tsl_status make_parts(tsli_arena *arena, const tsl_tensor *tensor,
+                             const tsl_partition_rule *how, const tsli_boxes **out, tsl_error *err)
 {
     int axis;
     *out = NULL;
@@ -37,10 +32,13 @@ static tsl_status make_parts(tsli_arena *arena, const tsl_tensor *tensor, const 
     return status;
 }
 
-static tsl_status cut_tensor(void *context, tsl_reader *owner, const tsl_tensor *tensor,
+static tsl_status cut_tensor(void *chosen, tsl_reader *owner, const tsl_tensor *tensor,
                              tsl_tensor *edited, tsl_error *err)
 {
-    const cutting *how = context;
+    const tsl_partition_rule *how =
+        ((const tsl_partition_rule **)chosen)[tensor - tensor->reader->tensors];
+    if (!how)
+        return TSL_SUCCESS;
     const tsli_listener *listener = &owner->settings.listener;
     if (!can_cut(tensor, how)) {
         tsli_note(listener, "did not cut %s, which has no axis %d", tsli_quote(tensor->name).text,
@@ -63,37 +61,48 @@ static tsl_status cut_tensor(void *context, tsl_reader *owner, const tsl_tensor 
     return status;
 }
 
-static tsl_status check_some_can_be_cut(const tsl_reader *source, const char *pattern,
-                                        const cutting *how, tsl_error *err)
+/* Enters the rule for each match, unless only an earlier rule can cut it. */
+static tsl_status apply_rule(const tsl_reader *source, const tsl_partition_rule *rule,
+                             const tsl_partition_rule **chosen, tsl_error *err)
 {
+    if (!rule->pattern || rule->parts < 1)
+        return tsli_fail(err, TSL_ERR_ARGUMENT, "a rule has no pattern, or %" PRId64 " parts",
+                         rule->parts);
+    if (rule->parts > TSL_MAX_TENSORS)
+        return tsli_fail(err, TSL_ERR_LIMIT, "a tensor has at most %d parts", TSL_MAX_TENSORS);
     bool *matches;
     const tsl_tensor *match = NULL;
-    tsl_status status = tsli_match_values(source, pattern, &matches, err);
-    for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++)
-        if (matches[i] && (!match || can_cut(&source->tensors[i], how)))
+    tsl_status status = tsli_match_values(source, rule->pattern, &matches, err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++) {
+        if (!matches[i])
+            continue;
+        const bool cuts = can_cut(&source->tensors[i], rule);
+        if (cuts || !chosen[i])
+            chosen[i] = rule;
+        if (cuts || !match)
             match = &source->tensors[i];
+    }
     free(matches);
-    if (!match || can_cut(match, how))
+    if (!match || can_cut(match, rule))
         return status;
     return tsli_fail(err, TSL_ERR_RANGE, "tensor %s of shape %s has no axis %d",
                      tsli_quote(match->name).text,
-                     tsli_shape_phrase(match->rank, match->shape).text, how->axis);
+                     tsli_shape_phrase(match->rank, match->shape).text, rule->axis);
 }
 
-tsl_status tsl_transform_partition(const tsl_reader *source, const char *pattern, int axis,
-                                   int64_t parts, tsl_reader **out, tsl_error *err)
+tsl_status tsl_transform_partition(const tsl_reader *source, const tsl_partition_rule *rules,
+                                   size_t count, tsl_reader **out, tsl_error *err)
 {
-    tsl_status status = tsli_transform_begin(source && pattern, out, err);
+    tsl_status status = tsli_transform_begin(source && (rules || count == 0), out, err);
     if (status != TSL_SUCCESS)
         return status;
-    if (parts < 1)
-        return tsli_fail(err, TSL_ERR_ARGUMENT, "cannot cut a tensor into %" PRId64 " parts",
-                         parts);
-    if (parts > TSL_MAX_TENSORS)
-        return tsli_fail(err, TSL_ERR_LIMIT, "a tensor has at most %d parts", TSL_MAX_TENSORS);
-    cutting how = {axis, parts};
-    status = check_some_can_be_cut(source, pattern, &how, err);
+    const tsl_partition_rule **chosen = tsli_alloc_items(source->count, sizeof(void *));
+    if (!chosen)
+        return tsli_no_memory(err);
+    for (size_t i = 0; status == TSL_SUCCESS && i < count; i++)
+        status = apply_rule(source, &rules[i], chosen, err);
     if (status == TSL_SUCCESS)
-        status = tsli_derive_edited(source, pattern, cut_tensor, &how, out, err);
+        status = tsli_derive_edited(source, NULL, cut_tensor, chosen, out, err);
+    free(chosen);
     return status;
 }

@@ -149,7 +149,7 @@ static tsl_status cut_and_join(const tsl_reader *reader, uint32_t *digest)
     THEN_READ(tsl_transform_patch(reader, name, NULL, tsl_reader_tensor(copy, 0), &made, &why));
     THEN_READ(
         tsl_transform_cast(reader, &(tsl_cast_rule){NULL, TSL_DTYPE_FLOAT16}, 1, &made, &why));
-    THEN_READ(tsl_transform_partition(reader, name, 1, 2, &made, &why));
+    THEN_READ(tsl_transform_partition(reader, CUT(name, 1, 2), &made, &why));
     THEN_READ(tsl_transform_to_sparse(reader, name, &made, &why));
     THEN_READ(tsl_transform_to_dense(reader, name, &made, &why));
     THEN_READ(tsl_transform_share(reader, 0, 1, &made, &why));

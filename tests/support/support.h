@@ -18,6 +18,8 @@ void expect_failure(tsl_status got, tsl_status want, const char *words, const ch
                     const char *file, int line);
 
 #define SHAPE(...) ((const int64_t[]){__VA_ARGS__})
+/* The rules of tsl_transform_partition(), when there is one. */
+#define CUT(pattern, axis, parts) &(const tsl_partition_rule){pattern, axis, parts}, 1
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Paths last until the test ends. The scratch folder starts empty, and is then removed. */

@@ -66,7 +66,7 @@ Test(transform_faults, any_allocation_for_dense_or_sparse_values_may_fail)
         FAIL_EACH_ALLOCATION(tsl_transform_merge, READERS(rows, whole), &concat);
         FAIL_EACH_ALLOCATION(tsl_transform_mean, READERS(whole, again));
         FAIL_EACH_ALLOCATION(tsl_transform_cast, whole, LIST(tsl_cast_rule, {"x", TSL_DTYPE_INT8}));
-        FAIL_EACH_ALLOCATION(tsl_transform_partition, whole, "x", 1, 2);
+        FAIL_EACH_ALLOCATION(tsl_transform_partition, whole, CUT("x", 1, 2));
         FAIL_EACH_ALLOCATION(tsl_transform_to_sparse, whole, "x");
         FAIL_EACH_ALLOCATION(tsl_transform_share, whole, 0, 2);
         FAIL_EACH_ALLOCATION(tsl_transform_salvage, whole, NULL, NULL);

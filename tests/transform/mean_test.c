@@ -57,7 +57,7 @@ Test(mean, a_tensor_of_many_bands_is_averaged_throughout)
             ((float *)tsl_array_data(array))[i] = (float)(which ? 3 * i : -i);
         sources[which] =
             resaved(MADE(tsl_transform_partition,
-                         reader_holding("in", "x", owned_array(array), NULL), "x", which, 3));
+                         reader_holding("in", "x", owned_array(array), NULL), CUT("x", which, 3)));
     }
     static float mean[ROWS * COLUMNS];
     OK(tsl_reader_read_into(MADE(tsl_transform_mean, sources, 2), "x", NULL, TSL_DTYPE_NONE, mean,

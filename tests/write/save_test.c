@@ -41,7 +41,7 @@ static tsl_status save(tsl_reader *reader, const char *name, const tsl_write_opt
 static tsl_reader *partitioned(tsl_reader *reader, const char *name, int axis, int64_t parts)
 {
     tsl_reader *result;
-    OK(tsl_transform_partition(reader, name, axis, parts, &result, &why));
+    OK(tsl_transform_partition(reader, CUT(name, axis, parts), &result, &why));
     tsl_reader_free(reader);
     return result;
 }

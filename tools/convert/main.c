@@ -97,11 +97,9 @@ static void edit_values(chain *steps, const convert_request *request)
     for (size_t i = 0; i < request->to_sparse.count; i++)
         advance(steps,
                 tsl_transform_to_sparse(steps->reader, request->to_sparse.items[i], next, err));
-    for (size_t i = 0; i < request->partition_count; i++) {
-        partition_rule rule = request->partitions[i];
-        advance(steps, tsl_transform_partition(steps->reader, rule.pattern, rule.axis, rule.parts,
-                                               next, err));
-    }
+    if (request->partition_count > 0)
+        advance(steps, tsl_transform_partition(steps->reader, request->partitions,
+                                               request->partition_count, next, err));
 }
 
 /* Leaves out of the list the patterns that match in `before` and no longer in `after`. */

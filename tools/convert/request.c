@@ -66,7 +66,7 @@ static void add_partition(convert_request *request, const char *text)
 {
     static const char form[] = "--partition=GLOB=AXIS:N";
     const char *numbers;
-    partition_rule rule = {.pattern = cli_split_rule(form, text, &numbers)};
+    tsl_partition_rule rule = {.pattern = cli_split_rule(form, text, &numbers)};
     const char *colon = strchr(numbers, ':');
     if (!colon)
         cli_fail_usage("expected %s, not '%s'", form, text);
@@ -165,7 +165,7 @@ void request_free(convert_request *request)
     for (size_t i = 0; i < request->cast_count; i++)
         free((char *)request->casts[i].pattern);
     for (size_t i = 0; i < request->partition_count; i++)
-        free(request->partitions[i].pattern);
+        free((char *)request->partitions[i].pattern);
     free(request->casts);
     free(request->partitions);
     free(request->set.items);

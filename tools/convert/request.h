@@ -13,12 +13,6 @@ typedef struct word_list {
     size_t count;
 } word_list;
 
-typedef struct partition_rule {
-    char *pattern;
-    int axis;
-    int64_t parts;
-} partition_rule;
-
 typedef struct convert_request {
     cli_arguments arguments;
     cli_output output;
@@ -28,7 +22,7 @@ typedef struct convert_request {
     size_t cast_count;
     word_list to_dense;
     word_list to_sparse;
-    partition_rule *partitions;
+    tsl_partition_rule *partitions;
     size_t partition_count;
     word_list include;
     word_list exclude;
