@@ -5,7 +5,7 @@
 examples=$TSL_BUILD_DIR/examples
 
 run 0 "$examples/read_slice" "$tf/v1_partitioned" grid '3:5, 1::2'
-printf '%s\n' '19.0 21.0 23.0' '25.0 27.0 29.0' | expect_lines
+printf '%s\n' '19 21 23' '25 27 29' | expect_lines
 run 1 "$examples/read_slice" "$tf/v1_partitioned" gird 0
 expect_in "$stderr" "did you mean 'grid'?"
 

@@ -95,7 +95,9 @@ static void *work(void *argument)
 
     /* A transform takes and drops references to the shared reader. */
     tsl_reader *cast = NULL;
-    require(tsl_transform_cast(self->reader, NULL, TSL_DTYPE_FLOAT64, &cast, &err), &err);
+    require(
+        tsl_transform_cast(self->reader, &(tsl_cast_rule){NULL, TSL_DTYPE_FLOAT64}, 1, &cast, &err),
+        &err);
     require(tsl_report_stats(cast, ignore_stats, NULL, &err), &err);
     tsl_reader_free(cast);
     return NULL;
