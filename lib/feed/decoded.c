@@ -65,6 +65,17 @@ static tsl_status start_decoder(decoded_feed *d, tsl_error *err)
     return status;
 }
 
+/* The CRC keeps its place, so that going back does not check the same bytes again. */
+static tsl_status restart_decoder(decoded_feed *d, tsl_error *err)
+{
+    const tsli_check reached = d->decoder.stream.check;
+    d->pass.scan->wants_large_bands = true;
+    tsl_status status = start_decoder(d, err);
+    if (reached.position > d->decoder.stream.check.position)
+        d->decoder.stream.check = reached;
+    return status;
+}
+
 static tsl_status decode(decoded_feed *d, int64_t count, void *out, tsli_arena *strings,
                          tsl_error *err)
 {
@@ -93,11 +104,7 @@ static tsl_status decode_and_drop(decoded_feed *d, int64_t count, tsl_error *err
 
 static tsl_status move_to(decoded_feed *d, int64_t position, tsl_error *err)
 {
-    tsl_status status = TSL_SUCCESS;
-    if (position < d->decoder.position) {
-        d->pass.scan->wants_large_bands = true;
-        status = start_decoder(d, err);
-    }
+    tsl_status status = position < d->decoder.position ? restart_decoder(d, err) : TSL_SUCCESS;
     const int64_t count = position - d->decoder.position;
     if (status != TSL_SUCCESS || count == 0)
         return status;

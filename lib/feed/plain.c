@@ -104,6 +104,7 @@ typedef struct shared_fill {
     const tsli_window *window;
     int axis;
     size_t count;
+    uint64_t checked; /* Where earlier fills left the check; no share goes over that again. */
     struct {
         uint64_t start;
         tsli_check check;
@@ -124,7 +125,7 @@ static tsl_status fill_share(void *context, size_t index, int worker, tsl_error 
     from.axes[job->axis] = tsli_axis_part(&from.axes[job->axis], part.start, part.length);
     tsli_ranges_span(&from, 0, &first);
 
-    tsli_check check = {job->pass->piece->offset + (uint64_t)first, 0};
+    tsli_check check = {TSLI_MAX(job->pass->piece->offset + (uint64_t)first, job->checked), 0};
     job->shares[index].start = check.position;
     tsl_status status = fetch_all(job->pass, &check, &to, &from, err);
     job->shares[index].check = check;
@@ -135,7 +136,11 @@ static tsl_status fill_in_shares(plain_feed *p, const tsli_window *window, int a
                                  tsl_error *err)
 {
     tsli_segment *segment = p->pass.piece->segment;
-    shared_fill job = {.pass = &p->pass, .window = window, .axis = axis, .count = count};
+    shared_fill job = {.pass = &p->pass,
+                       .window = window,
+                       .axis = axis,
+                       .count = count,
+                       .checked = p->check.position};
     tsl_status status = tsli_parallel_for(p->pass.scan->threads, count, fill_share, &job, err);
     for (size_t i = 0; i < count && status == TSL_SUCCESS && p->pass.checking; i++) {
         status = tsli_check_advance(&p->check, segment, job.shares[i].start, err);

@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "support/reading.h"
 #include "support/watched_storage.h"
 
@@ -120,4 +122,72 @@ Test(checksums, rows_of_a_large_piece_cost_only_those_rows)
         cr_assert(checked && read_is_checked(reader, "7"));
         tsl_reader_free(reader);
     }
+}
+
+/* Streams part of "x" to its end, and returns the bytes that this took from the files. */
+static long bytes_to_stream(const char *path, const char *index, uint64_t memory_budget)
+{
+    watched w;
+    watch(&w);
+    tsl_reader *reader = open_noting(path, OPEN_OPTIONS(.storage = &w.storage, .threads = 2,
+                                                        .memory_budget = memory_budget,
+                                                        .checksums = TSL_CHECKSUMS_ALWAYS));
+    tsl_slice *slice;
+    tsl_cursor *cursor;
+    OK(tsl_slice_parse(index, &slice, &why));
+    OK(tsl_cursor_open(tensor_named(reader, "x"), slice, TSL_DTYPE_NONE, &cursor, &why));
+    for (tsl_span chunk = {.size = 1}; chunk.size > 0;)
+        OK(tsl_cursor_next(cursor, &chunk, &why));
+    cr_assert(tsl_cursor_checked(cursor));
+    tsl_cursor_free(cursor);
+    tsl_slice_free(slice);
+    tsl_reader_free(reader);
+    return w.bytes;
+}
+
+Test(checksums, a_stream_of_scattered_rows_checks_each_byte_once)
+{
+    enum { ROWS = 8192, BANDS = 8 };
+    static char ids[8 * ROWS];
+    char *end = ids;
+    for (int i = 0; i < ROWS; i++)
+        end += sprintf(end, "%c%d", i == 0 ? '[' : ',', i * BANDS % ROWS + i * BANDS / ROWS);
+    *end = ']';
+    const char *path =
+        save_counting("rows", TSL_FORMAT_TF_V2, TSL_DTYPE_INT32, 2, SHAPE(ROWS, ROW_BYTES / 4));
+    cr_assert_leq(bytes_to_stream(path, ids, 0), 2L * ROWS * ROW_BYTES);
+}
+
+Test(checksums, so_does_a_stream_that_restarts_its_decoder)
+{
+    enum { COUNT = 64, WIDTH = 32768 };
+    static char text[WIDTH];
+    tsl_string strings[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        strings[i] = (tsl_string){text, WIDTH};
+    tsl_writer *writer;
+    tsl_writer_piece *piece;
+    OK(tsl_writer_open(scratch_path("wide"), NULL, &writer, &why));
+    OK(tsl_writer_declare(writer, (tsl_string){"x", 1}, TSL_DTYPE_STRING, 1, SHAPE(COUNT), NULL,
+                          &piece, &why));
+    OK(tsl_writer_append(
+        piece, (tsl_span){.data = strings, .size = COUNT, .dtype = TSL_DTYPE_STRING}, &why));
+    OK(tsl_writer_commit(writer, &why));
+    tsl_writer_free(writer);
+    cr_assert_leq(bytes_to_stream(scratch_path("wide"), "::-1", 10L * WIDTH), 3L * COUNT * WIDTH);
+
+    tsl_reader *reader =
+        open_noting(scratch_path("wide"), OPEN_OPTIONS(.memory_budget = 10L * WIDTH));
+    flip_bit(scratch_path("wide.data-00000-of-00001"), 3L * WIDTH);
+    tsl_slice *backwards;
+    tsl_cursor *cursor;
+    tsl_status status = TSL_SUCCESS;
+    OK(tsl_slice_parse("::-1", &backwards, &why));
+    OK(tsl_cursor_open(tensor_named(reader, "x"), backwards, TSL_DTYPE_NONE, &cursor, &why));
+    for (tsl_span chunk = {.size = 1}; status == TSL_SUCCESS && chunk.size > 0;)
+        status = tsl_cursor_next(cursor, &chunk, &why);
+    FAILS(status, TSL_ERR_CORRUPT, "checksum");
+    tsl_cursor_free(cursor);
+    tsl_slice_free(backwards);
+    tsl_reader_free(reader);
 }
