@@ -57,6 +57,34 @@ static tsl_status read_latest(tsli_search *search, tsli_source *source, const ch
     return status;
 }
 
+static bool is_closed(const tsli_location *location)
+{
+    return location->source && tsli_source_errno(location->source) == EACCES;
+}
+
+/*
+ * A folder that was moved, perhaps from Windows or from another user's home, still names its old
+ * place. `before` and `out` are what came of looking there.
+ */
+static tsl_status follow_moved(tsli_search *search, const char *state_path, const char *latest,
+                               tsl_status before, tsli_location *out, tsl_error *err)
+{
+    const char *name = tsli_path_name(latest);
+    name = strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
+    if (name == latest || !*name)
+        return before;
+    tsli_location moved;
+    const char *beside = tsli_path_beside(&search->arena, state_path, name);
+    tsl_status status = follow(search, beside, &moved, err);
+    if (status != TSL_SUCCESS)
+        return status == TSL_ERR_NOT_FOUND ? before : status;
+    if (!is_closed(&moved))
+        tsli_note(&search->reader->settings.listener, "%s names %s, which %s; using %s", state_path,
+                  latest, before == TSL_SUCCESS ? "cannot be opened" : "is not there", beside);
+    *out = moved;
+    return TSL_SUCCESS;
+}
+
 static tsl_status follow_state_file(tsli_search *search, tsli_source *source, tsli_location *out,
                                     tsl_error *err)
 {
@@ -67,17 +95,8 @@ static tsl_status follow_state_file(tsli_search *search, tsli_source *source, ts
         return tsli_source_blame(source, status, err);
     status = follow(
         search, *latest == '/' ? latest : tsli_path_beside(&search->arena, path, latest), out, err);
-
-    /* A folder that was moved, perhaps from Windows, still names its old place. */
-    const char *name = tsli_path_name(latest);
-    name = strrchr(name, '\\') ? strrchr(name, '\\') + 1 : name;
-    if (status == TSL_ERR_NOT_FOUND && name != latest && *name) {
-        const char *beside = tsli_path_beside(&search->arena, path, name);
-        status = follow(search, beside, out, err);
-        if (status == TSL_SUCCESS)
-            tsli_note(&search->reader->settings.listener,
-                      "%s names %s, which is not there; using %s", path, latest, beside);
-    }
+    if (status == TSL_ERR_NOT_FOUND || (status == TSL_SUCCESS && is_closed(out)))
+        status = follow_moved(search, path, latest, status, out, err);
     return tsli_add_context(err, status, "%s names %s", path,
                             tsli_quote(tsli_string_of(latest)).text);
 }

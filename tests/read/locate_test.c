@@ -1,8 +1,10 @@
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/reading.h"
+#include "support/watched_storage.h"
 
 static void expect_leads_to(const char *path, const char *ending)
 {
@@ -86,6 +88,31 @@ Test(locate, a_moved_folder_finds_its_checkpoint_and_says_so)
         expect_leads_to(save_text("checkpoint", texts[i]), scratch_path("v2_basic"));
         cr_assert_not_null(strstr(notes_heard, "which is not there"));
     }
+}
+
+/* As the home folder of whoever trained the model is to everyone else. */
+static int open_unless_private(void *user, const char *path, void **file, uint64_t *size)
+{
+    watched w;
+    watch(&w);
+    return strncmp(path, "/private/", 9) == 0 ? EACCES : w.storage.open(user, path, file, size);
+}
+
+Test(locate, so_does_one_whose_old_place_is_closed_to_us)
+{
+    watched w;
+    watch(&w);
+    w.storage.open = open_unless_private;
+    copy_tensorflow_files("v2_basic");
+    const char *state = save_text("checkpoint", "model_checkpoint_path: \"/private/v2_basic\"");
+    tsl_reader *reader = open_noting(state, OPEN_OPTIONS(.storage = &w.storage));
+    cr_assert_str_eq(tsl_reader_path(reader), scratch_path("v2_basic"));
+    cr_assert_not_null(strstr(notes_heard, "which cannot be opened"));
+    tsl_reader_free(reader);
+
+    save_text("checkpoint", "model_checkpoint_path: \"/private/other\"");
+    FAILS(try_open_noting(state, OPEN_OPTIONS(.storage = &w.storage), &reader), TSL_ERR_IO,
+          "/private/other");
 }
 
 Test(locate, a_bad_state_file_is_named_and_never_passed_over)
