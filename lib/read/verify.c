@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/parallel.h"
+#include "codec/table.h"
 #include "read/verify_piece.h"
 
 enum {
@@ -121,11 +122,38 @@ static tsl_status check_tensor(audit *a, const tsl_tensor *tensor, tsl_error *er
     return status == TSL_SUCCESS ? tsl_tensor_cover_faults(tensor, report_cover, a, err) : status;
 }
 
+static tsl_status pass_entry(void *is_v1, tsl_string key, tsl_string value, bool *stop,
+                             tsl_error *err)
+{
+    (void)key;
+    (void)value;
+    (void)err;
+    *stop = *(const bool *)is_v1; /* Its list is the first entry, and the rest are pieces. */
+    return TSL_SUCCESS;
+}
+
+/* Opening has checked TensorFlow's lists of tensors, unless it was told never to. */
+static tsl_status check_file(const tsl_reader *reader, size_t index, tsl_error *err)
+{
+    tsli_source *file = reader->files[index];
+    bool is_v1 = reader->format == TSL_FORMAT_TF_V1;
+    const bool has_list = is_v1 || (reader->format == TSL_FORMAT_TF_V2 && index == 0);
+    tsl_status status = tsli_source_check(file, err);
+    if (status != TSL_SUCCESS || !has_list || reader->settings.checksums != TSL_CHECKSUMS_NEVER)
+        return status;
+    tsli_table table;
+    status = tsli_table_open(&table, file, true, err);
+    if (status == TSL_SUCCESS)
+        status = tsli_table_each(&table, true, pass_entry, &is_v1, err);
+    tsli_table_clear(&table);
+    return tsli_source_blame(file, status, err);
+}
+
 static void check_files(audit *a)
 {
     for (size_t i = 0; i < a->reader->file_count; i++) {
         tsl_error failure;
-        if (tsli_source_check(a->reader->files[i], &failure) != TSL_SUCCESS)
+        if (check_file(a->reader, i, &failure) != TSL_SUCCESS)
             report(a, (tsl_fault){.file = tsli_source_path(a->reader->files[i])}, &failure);
     }
 }

@@ -50,3 +50,33 @@ Test(verify, a_sparse_tensor_is_checked_through_its_parts)
     FAILS(tsl_reader_verify(reader, NULL, NULL, NULL, &why), TSL_ERR_CORRUPT, "x/values");
     tsl_reader_free(reader);
 }
+
+Test(verify, the_list_of_tensors_is_checked_even_if_the_open_skipped_that)
+{
+    static const struct {
+        tsl_format format;
+        const char *name;
+        const char *file;
+    } cases[] = {{TSL_FORMAT_TF_V2, "v2", "v2.index"}, {TSL_FORMAT_TF_V1, "v1", "v1"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        /* A megabyte of values has a V1 block to itself, apart from the list's. */
+        const char *path =
+            save_counting(cases[i].name, cases[i].format, TSL_DTYPE_FLOAT32, 1, SHAPE(262144));
+        const char *file = scratch_path(cases[i].file);
+        const tsl_open_options *never = OPEN_OPTIONS(.checksums = TSL_CHECKSUMS_NEVER);
+        tsl_reader *reader = open_noting(path, never);
+        OK(tsl_reader_verify(reader, NULL, NULL, NULL, &why));
+        tsl_reader_free(reader);
+
+        size_t size;
+        uint8_t *bytes = load_file(file, &size);
+        /* The version of the producer, which nothing else would miss. */
+        const char *version = i == 0 ? "\x1a\x02\x08\x01" : "\x12\x02\x08\x01";
+        bytes[(uint8_t *)memmem(bytes, size, version, 4) - bytes + 3] = 3;
+        save_file(file, bytes, size);
+        free(bytes);
+        reader = open_noting(path, never);
+        FAILS(tsl_reader_verify(reader, NULL, NULL, NULL, &why), TSL_ERR_CORRUPT, "checksum");
+        tsl_reader_free(reader);
+    }
+}
