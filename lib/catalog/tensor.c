@@ -84,15 +84,7 @@ bool tsli_tensor_is_whole(const tsl_tensor *tensor)
 
 int64_t tsli_tensor_held_count(const tsl_tensor *tensor)
 {
-    if (!tensor->boxes)
-        return tsli_shape_count(tensor->rank, tensor->shape);
-    int64_t held = 0;
-    for (size_t i = 0; i < tensor->boxes->count; i++) {
-        int64_t count = tsli_box_count(tensor->rank, tsli_boxes_at(tensor->boxes, i));
-        if (tsli_add_overflows(held, count, &held))
-            return INT64_MAX;
-    }
-    return held;
+    return tensor->boxes ? tensor->boxes->held : tsli_shape_count(tensor->rank, tensor->shape);
 }
 
 tsl_status tsli_tensor_check_piece(const tsl_tensor *tensor, size_t index, tsl_error *err)

@@ -29,8 +29,7 @@ int64_t tsli_band_elements(const tsl_tensor *tensor, const tsli_scan *scan)
         bytes = TSLI_MIN(bytes, TSLI_MAX(scan->least_band_bytes, BAND_BYTES));
     uint64_t width = tsl_dtype_size(tensor->dtype);
     if (tsli_dtype_is_bytes(tensor->dtype) && !tensor->sparse)
-        width +=
-            tensor->bytes / (uint64_t)TSLI_MAX(tsli_shape_count(tensor->rank, tensor->shape), 1);
+        width += tensor->bytes / (uint64_t)TSLI_MAX(tsli_tensor_held_count(tensor), 1);
     return (int64_t)TSLI_MAX(bytes / TSLI_MAX(width, 1), 1);
 }
 

@@ -127,7 +127,12 @@ tsl_status tsli_boxes_new(tsli_arena *arena, int rank, const tsl_extent *extents
     tsli_boxes *boxes = tsli_arena_alloc(arena, sizeof *boxes);
     if (!boxes)
         return tsli_no_memory(err);
-    *boxes = (tsli_boxes){rank, count, extents ? extents : no_extents, NULL};
+    *boxes = (tsli_boxes){rank, count, extents ? extents : no_extents, NULL, 0};
+    for (size_t i = 0; i < count; i++) {
+        if (tsli_add_overflows(boxes->held, tsli_box_count(rank, tsli_boxes_at(boxes, i)),
+                               &boxes->held))
+            boxes->held = INT64_MAX;
+    }
     tsl_status status =
         count > LEAF_BOXES && rank > 0 ? build_tree(arena, boxes, err) : TSL_SUCCESS;
     if (status == TSL_SUCCESS)

@@ -12,6 +12,7 @@ typedef struct tsli_boxes {
     size_t count;
     const tsl_extent *extents; /* `rank` per box. */
     const struct tsli_box_tree *tree;
+    int64_t held; /* The sum of their elements, or INT64_MAX if that is more. */
 } tsli_boxes;
 
 /* Checks that a box fits a shape, and fills in its lengths. `box` may be NULL for all of it, or

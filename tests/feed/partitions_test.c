@@ -155,3 +155,34 @@ Test(partitions, tensors_large_enough_for_threads_and_bands_do_too)
                   round < 3 ? 0 : 3 * (round - 2), 0);
     }
 }
+
+Test(partitions, a_lone_slice_of_wide_strings_is_streamed_within_the_budget)
+{
+    enum { COUNT = 64, WIDTH = 4096, BUDGET = 16 * WIDTH };
+    static char text[WIDTH];
+    tsl_string strings[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        strings[i] = (tsl_string){text, WIDTH};
+    const tsl_extent box = {0, COUNT, true};
+    tsl_writer *writer;
+    tsl_writer_piece *piece;
+    OK(tsl_writer_open(scratch_path("share"), NULL, &writer, &why));
+    OK(tsl_writer_declare(writer, (tsl_string){"x", 1}, TSL_DTYPE_STRING, 1, SHAPE(1000L * COUNT),
+                          &box, &piece, &why));
+    OK(tsl_writer_append(
+        piece, (tsl_span){.data = strings, .size = COUNT, .dtype = TSL_DTYPE_STRING}, &why));
+    OK(tsl_writer_commit(writer, &why));
+    tsl_writer_free(writer);
+
+    tsl_reader *reader = open_noting(scratch_path("share"), OPEN_OPTIONS(.memory_budget = BUDGET));
+    tsl_slice *slice;
+    tsl_cursor *cursor;
+    tsl_span chunk;
+    OK(tsl_slice_from_box(1, &box, &slice, &why));
+    OK(tsl_cursor_open(tensor_named(reader, "x"), slice, TSL_DTYPE_NONE, &cursor, &why));
+    OK(tsl_cursor_next(cursor, &chunk, &why));
+    cr_assert(chunk.size > 0 && chunk.size * WIDTH <= BUDGET);
+    tsl_cursor_free(cursor);
+    tsl_slice_free(slice);
+    tsl_reader_free(reader);
+}
