@@ -80,9 +80,7 @@ tools_slice_merge_CPPFLAGS = $(TOOL_CPPFLAGS)
 tools_slice_merge_LDADD = $(TOOL_LIBS)
 tools_slice_merge_SHORTNAME = merge
 tools_slice_merge_SOURCES = \
-	tools/merge/main.c \
-	tools/merge/shares.c \
-	tools/merge/shares.h
+	tools/merge/main.c
 
 bin_PROGRAMS += tools/slice-convert
 tools_slice_convert_CPPFLAGS = $(TOOL_CPPFLAGS)

@@ -20,6 +20,12 @@ typedef struct tsli_pair {
     tsl_string value;
 } tsli_pair;
 
+/* Which share of a job a checkpoint is. The count is 0 for any other checkpoint. */
+typedef struct tsli_share {
+    uint64_t index;
+    uint64_t count;
+} tsli_share;
+
 struct tsl_reader {
     atomic_size_t references;
     tsli_arena arena;
@@ -41,6 +47,7 @@ struct tsl_reader {
 
     /* A file whose tensors cannot even be listed, so that a copy may lack some. */
     const char *missing_shard;
+    tsli_share share;     /* A transform does not inherit it. */
     bool in_saved_model;  /* A saved_model.pb names these tensors too. */
     tsl_reader *left_out; /* Owned; unless NULL, the tensors that lie wholly in missing files. */
     struct tsli_cleanup *cleanups;

@@ -7,6 +7,8 @@ libinternal_la_SOURCES += \
 	lib/catalog/ranges.c \
 	lib/catalog/ranges.h \
 	lib/catalog/reader.c \
+	lib/catalog/shares.c \
+	lib/catalog/shares.h \
 	lib/catalog/suggest.c \
 	lib/catalog/suggest.h \
 	lib/catalog/tensor.c \

@@ -31,6 +31,7 @@ typedef struct tsli_write_job {
     uint32_t shard_count;
     const tsli_pair *metadata;
     size_t metadata_count;
+    tsli_share share;
     tsli_scan *scan; /* For reading the tensors. */
     tsli_stage *stage;
     const tsli_listener *listener;

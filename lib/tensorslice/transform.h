@@ -125,7 +125,8 @@ TSL_API tsl_status tsl_transform_salvage(const tsl_reader *source, tsl_fault_fn 
 /**
  * Keeps share @p index of @p count: whole pieces, balanced by size. Every process computes the same
  * shares, so each can save its own with no communication, for tsl_link_merge() to join. A tensor
- * whose pieces TensorFlow could not rejoin goes to one share.
+ * whose pieces TensorFlow could not rejoin goes to one share. Saved as V2, a share records its
+ * number, so that a merge without all the others is TSL_ERR_INCOMPLETE.
  * @retval TSL_ERR_RANGE  @p index is not below @p count.
  */
 TSL_API tsl_status tsl_transform_share(const tsl_reader *source, size_t index, size_t count,

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "catalog/shares.h"
 #include "graph/graph.h"
 #include "transform/concat.h"
 #include "transform/derive.h"
@@ -187,6 +188,8 @@ tsl_status tsl_transform_merge(const tsl_reader *const *sources, size_t count,
         return status;
     bool last_wins = job.options.on_conflict == TSL_CONFLICT_LAST;
     status = tsli_sources_derive(sources, count, last_wins, &job.reader, err);
+    if (status == TSL_SUCCESS && !job.options.allow_gaps)
+        status = tsli_shares_check(sources, count, err);
     if (status == TSL_SUCCESS)
         status = list_offers(&job, err);
     if (status == TSL_SUCCESS)

@@ -105,6 +105,8 @@ tsl_status tsl_transform_share(const tsl_reader *source, size_t index, size_t co
     tsl_reader *reader = NULL;
     if (status == TSL_SUCCESS)
         status = tsli_catalog_derive(source, &reader, err);
+    if (status == TSL_SUCCESS)
+        reader->share = (tsli_share){index, count};
     for (size_t i = 0, unit = 0; status == TSL_SUCCESS && i < source->count; i++) {
         const tsl_tensor *tensor = &source->tensors[i];
         if (is_divisible(tensor))

@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/memory.h"
+#include "catalog/shares.h"
 #include "format/tf_v2/bundle.h"
 #include "write/link_tensors.h"
 #include "write/plan.h"
@@ -195,6 +196,8 @@ tsl_status tsl_link_merge(const tsl_reader *const *sources, size_t count, bool a
         status = check_output(&self.output, err);
     if (status == TSL_SUCCESS)
         status = check_sources(sources, count, err);
+    if (status == TSL_SUCCESS && !allow_gaps)
+        status = tsli_shares_check(sources, count, err);
     if (status == TSL_SUCCESS)
         status = tsli_link_tensors(sources, count, allow_gaps, &self.joined, err);
     if (status == TSL_SUCCESS)

@@ -46,6 +46,7 @@ static tsl_status carry_out(const tsli_plan *plan, const tsl_reader *reader, tsl
                                 .shard_count = plan->shard_count,
                                 .metadata = reader->metadata,
                                 .metadata_count = has_metadata ? reader->metadata_count : 0,
+                                .share = reader->share,
                                 .scan = plan->scan,
                                 .stage = output->stage,
                                 .listener = &output->listener};

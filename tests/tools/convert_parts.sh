@@ -23,8 +23,17 @@ expect_in "$stdout" '1 slice of 1 tensor'
 # A missing share is noticed by its number, also where it leaves no gap.
 for part in 0 2; do run 0 slice-convert "$tf/v2_basic" --part=$part/3 -o holed; done
 run 1 slice-merge --link holed.part-*.index -o holed
-expect_in "$stderr" holed.part-1 --allow-gaps
+expect_in "$stderr" 'part-1 is not among' --allow-gaps
 run 0 slice-merge holed.part-*.index --allow-gaps -o holed
+# So is the last, whatever the parts are called; and so is a part left by a job of another size.
+for part in 0 1; do run 0 slice-convert "$tf/v2_basic" --part=$part/3 -o short; done
+run 1 slice-merge --link short.part-*.index -o short
+expect_in "$stderr" 'one of 3 shares' 'part-2 is not among'
+run 1 slice-merge short.part-1 holed.part-0 -o short.npz
+expect_in "$stderr" 'part-2 is not among'
+for part in 0 1; do run 0 slice-convert "$tf/v2_basic" --part=$part/2 --force -o holed; done
+run 1 slice-merge holed.part-*.index -o stale
+expect_in "$stderr" 'holed.part-2 is one of 3 shares'
 
 # A share with nothing to do still leaves its part.
 run 0 slice-extract "$source" 'rows[0]' -o one

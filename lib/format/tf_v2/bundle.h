@@ -24,6 +24,7 @@ typedef struct tsli_bundle_shard {
 typedef struct tsli_bundle {
     const char *prefix;
     tsli_stage *stage;
+    tsli_share share;
     uint64_t alignment;
 
     tsli_bundle_shard *shards;

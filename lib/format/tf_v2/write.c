@@ -58,8 +58,10 @@ char *tsli_v2_restore_path(tsli_arena *arena, const char *path, uint32_t shard_c
 
 tsl_status tsli_v2_write(const tsli_write_job *job, tsl_error *err)
 {
-    tsli_bundle bundle = {
-        .prefix = job->path, .stage = job->stage, .alignment = job->options->alignment};
+    tsli_bundle bundle = {.prefix = job->path,
+                          .stage = job->stage,
+                          .alignment = job->options->alignment,
+                          .share = job->share};
     tsli_payload *payloads = NULL;
     size_t capacity = 0;
     tsl_status status = TSL_SUCCESS;

@@ -83,6 +83,8 @@ static tsl_status add_header(tsli_bundle *bundle, uint32_t shard_count, tsli_tab
     version.producer = TSLI_CHECKPOINT_VERSION;
     header.num_shards = (int32_t)shard_count;
     header.version = &version;
+    header.share_index = bundle->share.index;
+    header.share_count = bundle->share.count;
     bundle->bytes.size = 0;
     tsl_status status = tsli_message_append(&header.base, &bundle->bytes, err);
     if (status != TSL_SUCCESS)
