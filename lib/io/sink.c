@@ -75,7 +75,7 @@ static tsl_status open_sink(tsli_sink *sink, tsl_error *err)
     if (!slot->run && !(slot->run = malloc(RUN_BYTES)))
         return tsli_no_memory(err);
     int flags = O_RDWR | O_CLOEXEC | (sink->created ? O_NOFOLLOW : O_CREAT | O_EXCL);
-    slot->fd = open(sink->path, flags, 0666);
+    slot->fd = open(sink->path, flags, sink->stage->mode);
     if (slot->fd < 0)
         return write_failed(sink, errno, err);
     sink->created = true;

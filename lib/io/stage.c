@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -66,6 +65,7 @@ tsl_status tsli_stage_new(const char *path, bool sync, tsli_stage **out, tsl_err
     if (!stage)
         return tsli_no_memory(err);
     stage->sync = sync;
+    stage->mode = DEFFILEMODE;
     stage->path = tsli_arena_text(&stage->arena, tsli_string_of(path));
     stage->folder = tsli_path_folder(&stage->arena, path);
 

@@ -2,6 +2,8 @@
 #ifndef TSLI_IO_STAGE_H
 #define TSLI_IO_STAGE_H
 
+#include <sys/stat.h>
+
 #include "base/arena.h"
 #include "io/sink.h"
 
@@ -35,6 +37,7 @@ struct tsli_stage {
     const char *path;
     char *folder;
     bool sync;
+    mode_t mode;                  /* Of new files, before the umask. */
     const tsli_progress *unasked; /* Its caller has yet to be asked whether to go on. */
     uint64_t token;               /* Sets its temporary names apart from those of other writers. */
     size_t sink_count;

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/checked.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "io/path.h"
+#include "io/stage.h"
 #include "write/state_file.h"
 
 static tsl_status check_options(const tsli_output *output, tsl_error *err)
@@ -72,20 +74,37 @@ tsl_status tsli_output_open(tsli_output *output, const char *path, const tsl_wri
     return status == TSL_SUCCESS ? check_options(output, err) : status;
 }
 
+/* A private checkpoint stays private when it is replaced. */
+static tsl_status keep_privacy(tsli_output *output, tsl_error *err)
+{
+    const char *const endings[] = {"", ".index", output->format->index_ending};
+    for (size_t i = 0; i < TSLI_COUNT_OF(endings) && endings[i]; i++) {
+        const char *old = tsli_arena_printf(&output->arena, "%s%s", output->path, endings[i]);
+        struct stat info;
+        if (!old)
+            return tsli_no_memory(err);
+        if (stat(old, &info) == 0)
+            output->stage->mode &= info.st_mode | S_IRUSR | S_IWUSR;
+    }
+    return TSL_SUCCESS;
+}
+
 tsl_status tsli_output_stage(tsli_output *output, tsl_error *err)
 {
     if (output->stage)
         return TSL_SUCCESS;
     tsl_status status = tsli_stage_new(output->path, !output->options.no_sync, &output->stage, err);
-    if (status == TSL_SUCCESS)
-        tsli_stage_ask_first(output->stage, &output->progress);
-    return status;
+    if (status != TSL_SUCCESS)
+        return status;
+    tsli_stage_ask_first(output->stage, &output->progress);
+    return keep_privacy(output, err);
 }
 
 tsl_status tsli_output_finish(tsli_output *output, uint32_t shard_count, tsl_error *err)
 {
     if (!output->options.write_state)
         return TSL_SUCCESS;
+    output->stage->mode = DEFFILEMODE; /* The state file serves the whole folder. */
     const char *latest = output->format->restore_path(&output->arena, output->path, shard_count);
     tsl_status status =
         latest ? tsli_state_file_update(output->stage, latest, err) : tsli_no_memory(err);

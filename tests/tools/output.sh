@@ -77,3 +77,16 @@ for flags in '' '-o -' '-o a -o b' '-o a --format=hdf5' '-o a --max-shard-size=b
     # shellcheck disable=SC2086 # Several flags.
     run 2 slice-convert missing $flags
 done
+
+# A private checkpoint stays private when it is replaced.
+umask 022
+mkdir private
+for out in private/v2 private/one.npz 'private/set.safetensors --max-shard-size=50'; do
+    # shellcheck disable=SC2086 # One has an option.
+    set -- --skip-unsupported -o $out
+    run 0 slice-convert "$basic" "$@"
+    chmod 440 private/*
+    run 0 slice-convert "$basic" "$@" --force
+    [ -z "$(find private -type f ! -perm 640)" ] || fail "others should not be able to read $out"
+    rm private/*
+done
