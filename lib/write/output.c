@@ -49,6 +49,17 @@ tsl_status tsli_output_check_path(const tsli_output *output, tsl_error *err)
     return status;
 }
 
+static const tsli_format *choose_format(const char *path, const tsl_write_options *options)
+{
+    if (options->format != TSL_FORMAT_NONE)
+        return tsli_format_of(options->format);
+    /* NumPy and SciPy share an ending, but only SciPy has layouts. */
+    const tsli_format *format = tsli_format_for_path(path);
+    return format->id == TSL_FORMAT_NPZ && options->sparse_layout
+               ? tsli_format_of(TSL_FORMAT_SCIPY_NPZ)
+               : format;
+}
+
 tsl_status tsli_output_open(tsli_output *output, const char *path, const tsl_write_options *options,
                             tsl_error *err)
 {
@@ -62,9 +73,7 @@ tsl_status tsli_output_open(tsli_output *output, const char *path, const tsl_wri
     if (*path == '\0')
         return tsli_fail(err, TSL_ERR_ARGUMENT, "the output's path is empty");
 
-    const tsli_format *format = options->format == TSL_FORMAT_NONE
-                                    ? tsli_format_for_path(path)
-                                    : tsli_format_of(options->format);
+    const tsli_format *format = choose_format(path, options);
     if (!format || !format->write)
         return tsli_fail(err, TSL_ERR_ARGUMENT, "%d is not a format", (int)options->format);
     output->format = format;
@@ -175,5 +184,12 @@ void tsli_output_note_ignored(const tsli_output *output, const tsli_pair *metada
                   tsli_quote(metadata->key).text, count > 1 ? " and the other keys are" : " is");
     if (output->options.compress && !(format->holds & TSLI_HOLDS_DEFLATE))
         tsli_note(&output->listener, "%s has no compression, so the output is not compressed",
+                  format->name);
+    if (output->options.sparse_layout && format->id != TSL_FORMAT_SCIPY_NPZ)
+        tsli_note(&output->listener, "%s has no choice of sparse layout; only scipy-npz has",
+                  format->name);
+    if (output->options.embed_checksums && format->id != TSL_FORMAT_SAFETENSORS)
+        tsli_note(&output->listener,
+                  "only safetensors embeds checksums on request; %s is written as usual",
                   format->name);
 }

@@ -178,6 +178,9 @@ static void note_losses(tsli_plan *plan, const tsl_reader *source)
     if (plan->joined.count > 0)
         tsli_note(listener, "joined the slices of %s, which TensorFlow could not rejoin from %s",
                   tsli_name_list_text(&plan->joined), format->name);
+    if (plan->uncut.count > 0)
+        tsli_note(listener, "did not cut %s, as %s has no slices",
+                  tsli_name_list_text(&plan->uncut), format->name);
     tsli_output_note_unjoinable(output, &plan->unjoinable);
     if (plan->planned->count > 1 && !(format->holds & TSLI_HOLDS_NAMES) &&
         source->format != format->id)

@@ -16,6 +16,7 @@ typedef struct tsli_plan {
 
     tsli_name_list joined;
     tsli_name_list unjoinable;
+    tsli_name_list uncut; /* Partitioned in vain, as the format has no pieces. */
 } tsli_plan;
 
 /* Reads no values, except those of sparse tensors that are not stored as parts. */

@@ -141,6 +141,8 @@ tsl_status tsli_plan_pieces(tsli_plan *plan, const tsl_tensor *tensor, tsl_tenso
         return status;
     *out = *tensor;
     int64_t elements = tsli_shape_count(tensor->rank, tensor->shape);
+    if (tensor->cut_on_request && !(format->holds & TSLI_HOLDS_PIECES))
+        tsli_name_list_add(&plan->uncut, tensor);
     if (!(format->holds & TSLI_HOLDS_PIECES) || elements == 0)
         return tensor->boxes ? replace_boxes(arena, NULL, out, err) : TSL_SUCCESS;
 

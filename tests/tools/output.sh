@@ -90,3 +90,11 @@ for out in private/v2 private/one.npz 'private/set.safetensors --max-shard-size=
     [ -z "$(find private -type f ! -perm 640)" ] || fail "others should not be able to read $out"
     rm private/*
 done
+
+# No option is passed over in silence.
+run 0 slice-convert csr.npz --sparse-layout=csc -o implied.npz
+expect_format implied.npz scipy-npz
+run 0 slice-convert csr.npz --sparse-layout=csc --embed-checksums -o unheeded
+expect_in "$stderr" 'no choice of sparse layout' 'only safetensors embeds'
+run 0 slice-convert "$basic" --include=matrix --partition=matrix=0:2 -o uncut.npy
+expect_in "$stderr" "did not cut 'matrix'" 'npy has no slices'
