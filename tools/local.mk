@@ -28,7 +28,9 @@ tools_libcommon_a_SOURCES = \
 	tools/common/terminal.c \
 	tools/common/terminal.h \
 	tools/common/text.c \
-	tools/common/text.h
+	tools/common/text.h \
+	tools/common/unnamed.c \
+	tools/common/unnamed.h
 
 bin_PROGRAMS += tools/slice-inspect
 tools_slice_inspect_CPPFLAGS = $(TOOL_CPPFLAGS) $(PNG_CFLAGS)

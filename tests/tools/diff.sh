@@ -65,3 +65,13 @@ flip_bit other.data-00000-of-00001 0
 run 2 slice-diff cut other --ignore-dtype --rename=scalar=answer --json
 expect_in "$stdout" '"error": '
 expect_in "$stderr" other.data-00000-of-00001 checksum
+
+# The stem of a file is no reason for two unnamed arrays to differ.
+stem=$(printf 'a\\1&\377')
+run 0 slice-extract "$basic" matrix -o "$stem.npy"
+run 0 slice-extract "$basic" matrix -o same.pb
+run 0 slice-extract "$basic" 'matrix[::-1]' -o flipped.npy
+run 0 slice-diff "$stem.npy" same.pb
+run 0 slice-diff same.pb "$stem.npy"
+run 1 slice-diff same.pb flipped.npy
+expect_in "$stdout" values '1 of 1 tensor differs'

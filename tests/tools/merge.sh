@@ -70,3 +70,14 @@ while [ $i -lt 400 ]; do
 done
 run 0 sh -c 'ulimit -n 256 && exec slice-merge many/*.npy -o all'
 expect_in "$stderr" 'wrote 400 tensors'
+
+# Unnamed arrays are concatenated and averaged whatever their files are called.
+run 0 slice-extract "$tf/v2_basic" 'matrix[:1]' -o rank0.npy
+run 0 slice-extract "$tf/v2_basic" 'matrix[1:]' -o rank1.npy
+run 0 slice-merge rank0.npy rank1.npy --concat='*=0' -o stacked.npy
+run 0 slice-diff stacked.npy "$tf/v2_basic" --rename=stacked=matrix matrix
+cp stacked.npy again.npy
+run 0 slice-merge stacked.npy again.npy --mean -o averaged.npy
+run 0 slice-diff averaged.npy stacked.npy
+run 1 slice-merge stacked.npy again.npy ./again.npy --mean -o twice.npy
+expect_in "$stderr" twice

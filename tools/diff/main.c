@@ -3,6 +3,7 @@
 
 #include "common/options.h"
 #include "common/rules.h"
+#include "common/unnamed.h"
 #include "diff/printer.h"
 
 enum { SAME = 0, DIFFERENT = 1, TROUBLE = 2 };
@@ -119,6 +120,8 @@ int main(int argc, char **argv)
                  arguments.paths[0], arguments.paths[1]);
     if (wanted.renames.count > 0)
         rename_tensors(&readers[0], &wanted.renames);
+    else
+        cli_pair_unnamed(readers, 2);
     if (arguments.selector_count > 0)
         narrow(readers, &arguments);
 

@@ -4,6 +4,7 @@
 #include "common/output.h"
 #include "common/process.h"
 #include "common/rules.h"
+#include "common/unnamed.h"
 
 enum { OPTION_ON_CONFLICT = CLI_FIRST_ID, OPTION_CONCAT, OPTION_MEAN, OPTION_LINK };
 
@@ -115,6 +116,8 @@ int main(int argc, char **argv)
     tsl_reader **sources = cli_allocate(count, sizeof(tsl_reader *));
     for (size_t i = 0; i < count; i++)
         sources[i] = cli_open(&arguments, arguments.paths[i]);
+    if (wanted.mean || wanted.concat_count > 0)
+        cli_pair_unnamed(sources, count);
     if (wanted.link)
         cli_output_link(&wanted.output, (const tsl_reader *const *)sources, count);
     else
