@@ -75,3 +75,11 @@ run 0 slice-diff "$stem.npy" same.pb
 run 0 slice-diff same.pb "$stem.npy"
 run 1 slice-diff same.pb flipped.npy
 expect_in "$stdout" values '1 of 1 tensor differs'
+
+# Two sets that lack the same shard are not known to be the same.
+mkdir left right
+cp "$tf"/v1_sharded-0000[02]-of-00003 left
+cp "$tf"/v1_sharded-0000[02]-of-00003 right
+run 2 slice-diff left right
+expect_in "$stderr" 'v1_sharded-00001-of-00003 is missing; select'
+run 0 slice-diff left right only0

@@ -108,13 +108,26 @@ static void narrow(tsl_reader *readers[2], const cli_arguments *arguments)
     }
 }
 
+/* What a missing shard holds may not even be listed, and would pass for equal. */
+static void require_every_file(const tsl_reader *reader)
+{
+    const char *path;
+    int64_t size;
+    for (size_t i = 0; (path = tsl_reader_file(reader, i, &size)); i++)
+        if (size < 0)
+            cli_fail("%s is missing; select the tensors that can still be compared", path);
+}
+
 int main(int argc, char **argv)
 {
     request wanted = {.options.struct_size = sizeof wanted.options};
     cli_arguments arguments = cli_parse(&program, argc, argv, &wanted);
     tsl_reader *readers[2];
-    for (int side = 0; side < 2; side++)
+    for (int side = 0; side < 2; side++) {
         readers[side] = cli_open(&arguments, arguments.paths[side]);
+        if (arguments.selector_count == 0)
+            require_every_file(readers[side]);
+    }
     if (tsl_reader_shares_files(readers[0], readers[1]))
         cli_fail("%s and %s name the same checkpoint, so there is nothing to compare",
                  arguments.paths[0], arguments.paths[1]);
