@@ -124,6 +124,7 @@ TOOL_TESTS = \
 	tests/tools/diff.sh \
 	tests/tools/extract.sh \
 	tests/tools/listing.sh \
+	tests/tools/memory.sh \
 	tests/tools/merge.sh \
 	tests/tools/output.sh \
 	tests/tools/process.sh \
