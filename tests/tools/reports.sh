@@ -130,3 +130,10 @@ head -c 1596 /dev/zero | tr '\0' @ | dd of=spike.npy bs=1 seek=128 2>/dev/null
 printf '\0\0\172\304' >>spike.npy
 run 0 slice-inspect spike.npy --heatmap=map.png
 expect_in "$stdout" 'down to -1000, deepest from -3; outliers are marked'
+
+# Figures for part of a tensor do not pass for those of all of it.
+run 0 slice-extract "$tf/v2_basic" 'matrix[:1]' --keep-position -o first_row
+run 0 slice-inspect first_row --stats
+expect_in "$stderr" 'matrix has gaps, so its figures cover only'
+run 0 slice-inspect first_row 'matrix[0]' --stats
+expect_empty "$stderr"

@@ -89,6 +89,19 @@ static void add_row(stats_view *view, const tsl_stats *stats)
         text_add_shape(place, rank, stats->first_non_finite);
 }
 
+static void note_gaps(const stats_view *view, const tsl_stats *stats)
+{
+    const tsl_tensor *tensor = stats->tensor;
+    uint64_t elements = count_elements(tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
+    if (stats->count >= elements)
+        return;
+    text_buffer label = {0};
+    add_label(&label, tensor, view->index);
+    cli_note("%s has gaps, so its figures cover only %s of %s values", label.data,
+             text_count(stats->count).text, text_count(elements).text);
+    text_free(&label);
+}
+
 static void take_stats(void *user, const tsl_stats *stats)
 {
     stats_view *view = user;
@@ -97,6 +110,8 @@ static void take_stats(void *user, const tsl_stats *stats)
     view->unreadable += stats->error != NULL;
     if (stats->error)
         cli_error("%s", stats->error->message);
+    else
+        note_gaps(view, stats);
     if (!view->rows)
         write_stats(view, stats);
     else if (!stats->error)
