@@ -95,6 +95,7 @@ rm v2_sharded.data-00001-of-00003
 run 0 slice-inspect v2_sharded
 expect_in "$stdout" only1
 expect_in "$stderr" 'note: v2_sharded.data-00001-of-00003 is missing'
+[ "$(wc -l <"$stderr")" = 1 ] || fail 'once is enough'
 run 0 slice-inspect v2_sharded --quiet
 expect_empty "$stderr"
 run 0 slice-inspect v2_sharded --files
@@ -157,3 +158,8 @@ expect_in "$stdout" '-> optimizer/_trainable_variables/0' sequential/dense/kerne
 expect_not_in "$stdout" _inbound_nodes
 run 0 slice-inspect "$data/graph/keras" --tree --json
 expect_in "$stdout" '"same_as": "optimizer"'
+
+# A count that the listing does not know is not given as 0.
+run 0 slice-convert "$tf/v2_basic" --include=matrix --to-sparse=matrix --sparse-layout=csr -o csr.npz
+run 0 slice-inspect csr.npz
+expect_not_in "$stdout" ' 0 values'

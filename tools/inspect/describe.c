@@ -68,19 +68,3 @@ void open_json_tensor(json_writer *json, const tsl_tensor *tensor)
     json_text(json, "dtype", tsl_dtype_name(tsl_tensor_dtype(tensor)));
     json_shape(json, "shape", tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
 }
-
-void note_missing_files(const tsl_reader *reader)
-{
-    const char *first = NULL;
-    const char *path;
-    size_t missing = 0;
-    int64_t size;
-    for (size_t i = 0; (path = tsl_reader_file(reader, i, &size)); i++)
-        if (size < 0 && missing++ == 0)
-            first = path;
-    if (missing == 1)
-        cli_note("%s is missing, so what it holds cannot be read", first);
-    if (missing > 1)
-        cli_note("%s and %s more are missing; --files lists them", first,
-                 text_count(missing - 1).text);
-}

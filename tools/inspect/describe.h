@@ -33,7 +33,4 @@ void open_json_document(json_writer *json, const tsl_reader *reader);
 /* Opens an object with "name", "dtype" and "shape". */
 void open_json_tensor(json_writer *json, const tsl_tensor *tensor);
 
-/* For views that read no values, and so would not otherwise notice. */
-void note_missing_files(const tsl_reader *reader);
-
 #endif

@@ -133,18 +133,23 @@ static void print_totals(const inspect_job *job, text_buffer *line)
 {
     uint64_t values = 0;
     uint64_t bytes = 0;
+    bool is_counted = true; /* Some formats do not tell the entries of a sparse tensor. */
     for (size_t i = 0; i < job->picks.count; i++) {
         const tsl_tensor *tensor = job->picks.items[i].tensor;
         int64_t entries = tsl_tensor_entry_count(tensor);
         if (!tsl_tensor_is_sparse(tensor))
             entries = (int64_t)count_elements(tsl_tensor_rank(tensor), tsl_tensor_shape(tensor));
+        else if (entries < 0)
+            is_counted = false;
         values = add_saturating(values, entries > 0 ? (uint64_t)entries : 0);
         bytes = add_saturating(bytes, tsl_tensor_bytes(tensor));
     }
     text_add(line, job->picks.count > 0 ? "\n" : "");
     add_quantity(line, job->picks.count, "tensor");
-    text_add(line, ", ");
-    add_quantity(line, values, "value");
+    if (is_counted) {
+        text_add(line, ", ");
+        add_quantity(line, values, "value");
+    }
     text_add_format(line, ", %s in ", text_size(bytes).text);
     text_add_escaped(line, text_of(tsl_reader_path(job->reader)));
     text_add_format(line, " (%s)", tsl_format_name(tsl_reader_format(job->reader)));
@@ -177,6 +182,5 @@ int show_listing(const inspect_job *job)
             print_metadata(job->reader, &line);
         text_free(&line);
     }
-    note_missing_files(job->reader);
     return EXIT_SUCCESS;
 }

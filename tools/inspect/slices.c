@@ -125,6 +125,5 @@ int show_slices(const inspect_job *job)
         print_json_listing(job, write_faults);
     else
         print_table(&job->picks);
-    note_missing_files(job->reader);
     return EXIT_SUCCESS;
 }

@@ -105,6 +105,5 @@ int show_tree(const inspect_job *job)
     else
         print_table(job, &tree);
     outline_free(&tree);
-    note_missing_files(job->reader);
     return EXIT_SUCCESS;
 }
