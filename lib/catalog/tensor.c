@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 
 tsl_string tsl_tensor_name(const tsl_tensor *tensor)
 {
@@ -85,6 +86,14 @@ bool tsli_tensor_is_whole(const tsl_tensor *tensor)
 int64_t tsli_tensor_held_count(const tsl_tensor *tensor)
 {
     return tensor->boxes ? tensor->boxes->held : tsli_shape_count(tensor->rank, tensor->shape);
+}
+
+tsl_status tsli_tensor_check_readable(const tsl_tensor *tensor, tsl_error *err)
+{
+    if (!tensor->unreadable)
+        return TSL_SUCCESS;
+    return tsli_fail(err, TSL_ERR_UNSUPPORTED, "tensor %s in %s cannot be read or copied: %s",
+                     tsli_quote(tensor->name).text, tensor->reader->path, tensor->unreadable);
 }
 
 tsl_status tsli_tensor_check_piece(const tsl_tensor *tensor, size_t index, tsl_error *err)

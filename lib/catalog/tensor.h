@@ -52,11 +52,15 @@ struct tsl_tensor {
     const void *data;               /* For `ops`. */
     const tsli_piece *pieces;       /* One per box, only while the values are read as stored. */
     const tsli_sparse_info *sparse; /* NULL if dense. */
-    const tsl_reader *reader;       /* The one that lists this entry. */
+    const char *unreadable;   /* Unless NULL, why it is only listed; its dtype is then variant. */
+    const tsl_reader *reader; /* The one that lists this entry. */
 };
 
 /* A name less any TSLI_VARIABLE_SUFFIX, which people leave off. */
 tsl_string tsli_name_as_typed(tsl_string name);
+
+/* Fails with TSL_ERR_UNSUPPORTED if the tensor can be neither read nor copied. */
+tsl_status tsli_tensor_check_readable(const tsl_tensor *tensor, tsl_error *err);
 
 /* Fails with TSL_ERR_RANGE unless the tensor has this piece. */
 tsl_status tsli_tensor_check_piece(const tsl_tensor *tensor, size_t index, tsl_error *err);

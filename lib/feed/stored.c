@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "base/dtype.h"
+#include "base/text.h"
 #include "feed/mosaic.h"
 #include "feed/piece.h"
 
@@ -188,6 +189,39 @@ tsl_status tsli_stored_add(tsl_reader *reader, const tsli_stored *stored, tsl_er
     tsl_tensor tensor;
     tsl_status status = tsli_stored_describe(reader, &present, &tensor, err);
     return status == TSL_SUCCESS ? tsli_catalog_add(reader, &tensor, err) : status;
+}
+
+static tsl_status open_unreadable(const tsl_tensor *tensor, const tsli_axis *axes, tsli_scan *scan,
+                                  tsli_feed **out, tsl_error *err)
+{
+    (void)axes;
+    (void)scan;
+    return tsli_feed_opened(NULL, tsli_tensor_check_readable(tensor, err), out);
+}
+
+tsl_status tsli_stored_add_unreadable(tsl_reader *reader, const tsli_stored *stored,
+                                      const char *reason, tsl_error *err)
+{
+    static const tsli_tensor_ops ops = {open_unreadable, NULL};
+    /* It is described as a tensor with no pieces, and then stands for the whole of its shape. */
+    tsl_extent no_boxes[1];
+    tsli_stored bare = *stored;
+    bare.dtype = TSL_DTYPE_VARIANT;
+    bare.piece_count = 0;
+    bare.boxes = no_boxes;
+    bare.pieces = NULL;
+    tsl_tensor tensor;
+    tsl_status status = tsli_stored_describe(reader, &bare, &tensor, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tensor.boxes = NULL;
+    tensor.ops = &ops;
+    if (!(tensor.unreadable = tsli_arena_text(&reader->arena, tsli_string_of(reason))))
+        return tsli_no_memory(err);
+    tsli_note(&reader->settings.listener,
+              "tensor %s is listed as a variant, and cannot be read: %s",
+              tsli_quote(tensor.name).text, reason);
+    return tsli_catalog_add(reader, &tensor, err);
 }
 
 tsli_piece *tsli_stored_piece(tsl_reader *reader, const tsli_piece *piece,

@@ -27,6 +27,10 @@ tsl_status tsli_stored_describe(tsl_reader *reader, const tsli_stored *stored, t
 /* The same, and adds the entry, less any pieces in missing files if the reader allows those. */
 tsl_status tsli_stored_add(tsl_reader *reader, const tsli_stored *stored, tsl_error *err);
 
+/* Lists a tensor whose dtype is unknown, so that it fails only what needs its values. */
+tsl_status tsli_stored_add_unreadable(tsl_reader *reader, const tsli_stored *stored,
+                                      const char *reason, tsl_error *err);
+
 /* Copies a piece and its segment into the reader's arena, and joins them. NULL if memory runs out.
  */
 tsli_piece *tsli_stored_piece(tsl_reader *reader, const tsli_piece *piece,

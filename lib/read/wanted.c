@@ -7,6 +7,8 @@ tsl_status tsli_wanted_start(tsli_wanted *wanted, const tsl_tensor *tensor, cons
 {
     wanted->tensor = tensor;
     wanted->tables = (tsli_arena){0};
+    if (tensor->unreadable)
+        return tsli_tensor_check_readable(tensor, err);
     if (tensor->dtype == TSL_DTYPE_VARIANT)
         return tsli_fail(err, TSL_ERR_UNSUPPORTED,
                          "tensor %s in %s is a variant, which can be copied but not read",

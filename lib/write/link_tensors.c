@@ -45,7 +45,8 @@ static tsl_status gather(offers *list, const tsl_reader *source, tsl_error *err)
     for (size_t i = 0; status == TSL_SUCCESS && i < source->count; i++) {
         const tsl_tensor *tensor = &source->tensors[i];
         size_t parts = tensor->sparse ? tensor->sparse->part_count : 0;
-        if (parts == 0)
+        status = tsli_tensor_check_readable(tensor, err);
+        if (status == TSL_SUCCESS && parts == 0)
             status = add_offers(list, tensor, source->path, 0, err);
         for (size_t part = 0; status == TSL_SUCCESS && part < parts; part++)
             status = add_offers(list, &tensor->sparse->parts[part], source->path, parts, err);

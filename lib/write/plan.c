@@ -99,7 +99,11 @@ static tsl_status add_tensor(tsli_plan *plan, const tsl_reader *source, const ts
     if (tensor->sparse && !(holds & TSLI_HOLDS_SPARSE))
         return add_parts(plan, source, tensor, refused, err);
 
-    const char *reason = refusal_of(output->format, tensor);
+    if (tensor->unreadable && !output->options.skip_unsupported)
+        return tsli_add_context(err, tsli_tensor_check_readable(tensor, err),
+                                "the rest needs skip_unsupported (--skip-unsupported)");
+    const char *reason =
+        tensor->unreadable ? tensor->unreadable : refusal_of(output->format, tensor);
     tsl_status status = TSL_SUCCESS;
     if (!reason && !(holds & TSLI_HOLDS_PIECES))
         status = tsli_tensor_check_cover(tensor, NULL, err);

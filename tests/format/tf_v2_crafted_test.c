@@ -31,7 +31,8 @@ Test(tf_v2_crafted, a_bad_entry_is_refused_by_name)
             LITERAL(FLOAT_PAIR "\x28\x04"));
     REFUSED(TSL_ERR_CORRUPT, "in shard 1, but there are 1", HEADER, LITERAL("a"),
             LITERAL(FLOAT_PAIR "\x18\x01\x28\x08"));
-    REFUSED(TSL_ERR_UNSUPPORTED, "tensor 'a'", HEADER, LITERAL("a"), LITERAL("\x08\x63"));
+    REFUSED(TSL_ERR_CORRUPT, "tensor 'a': it has no valid dtype", HEADER, LITERAL("a"),
+            LITERAL(""));
     REFUSED(TSL_ERR_CORRUPT, "size is impossible", HEADER, LITERAL("a"),
             LITERAL("\x08\x07\x12\x04\x12\x02\x08\x7f\x28\x08"));
     REFUSED(TSL_ERR_LIMIT, "tensor 'a'", HEADER, LITERAL("a"),
@@ -89,5 +90,31 @@ Test(tf_v2_crafted, a_huge_tensor_in_a_small_file_fails_before_it_is_allocated)
                                         "\x28\x80\x80\x80\x80\x80\x80\x01")),
                     &reader));
     FAILS(try_read_index(reader, "a", NULL, NULL), TSL_ERR_CORRUPT, "cut short");
+    tsl_reader_free(reader);
+}
+
+Test(tf_v2_crafted, an_unknown_dtype_fails_only_what_needs_its_values)
+{
+    tsl_reader *reader;
+    OK(open_crafted(CRAFT_TABLE("c.index", HEADER, LITERAL("a"), LITERAL(FLOAT_PAIR "\x28\x08"),
+                                LITERAL("new"),
+                                LITERAL("\x08\x63\x12\x04\x12\x02\x08\x02\x28\x02")),
+                    &reader));
+    cr_assert_not_null(strstr(notes_heard, "tensor 'new' is listed as a variant"));
+    expect_counting(reader, "a", NULL);
+    FAILS(try_read_index(reader, "new", NULL, NULL), TSL_ERR_UNSUPPORTED, "DataType 99");
+    FAILS(tsl_tensor_verify(tensor_named(reader, "new"), 0, NULL, &why), TSL_ERR_UNSUPPORTED,
+          "DataType 99");
+
+    tsl_write_options options = {.struct_size = sizeof options, .no_sync = true};
+    const char *out = scratch_path("out");
+    FAILS(tsl_link_merge((const tsl_reader *[]){reader}, 1, false, out, &options, &why),
+          TSL_ERR_UNSUPPORTED, "DataType 99");
+    FAILS(tsl_save(reader, out, &options, &why), TSL_ERR_UNSUPPORTED, "DataType 99");
+    options.skip_unsupported = true;
+    OK(tsl_save(reader, out, &options, &why));
+    tsl_reader_free(reader);
+    reader = open_noting(out, NULL);
+    cr_assert_eq(tsl_reader_tensor_count(reader), 1);
     tsl_reader_free(reader);
 }

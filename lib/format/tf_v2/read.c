@@ -197,8 +197,14 @@ static tsl_status add_tensor(index_walk *w, tsl_string name, tsl_string value, t
     tsli_v2_entry entry;
     tsl_status status = tsli_v2_entry_parse(value, &entry, err);
     tsli_stored stored = {.name = name, .rank = entry.rank, .shape = entry.shape};
-    if (status == TSL_SUCCESS)
-        status = tsli_dtype_from_number(entry.dtype, &stored.dtype, err);
+    tsl_error reason;
+    if (status == TSL_SUCCESS &&
+        (status = tsli_dtype_from_number(entry.dtype, &stored.dtype, &reason)) != TSL_SUCCESS) {
+        /* A dtype from a later TensorFlow leaves the other tensors readable. */
+        if (status == TSL_ERR_UNSUPPORTED)
+            return tsli_stored_add_unreadable(w->reader, &stored, reason.message, err);
+        tsli_error_forward(err, &reason);
+    }
     if (status == TSL_SUCCESS)
         status = describe_pieces(w, &entry, value, &stored, err);
     return status == TSL_SUCCESS ? tsli_stored_add(w->reader, &stored, err)
