@@ -219,7 +219,7 @@ def write(bench: Bench) -> Iterator[Case]:
         *(Target(US, "faster", 1, peer) for peer in (TF, SAFETENSORS, TENSORSTORE)),
     ]
     entries = expecting(crc_of_elements(bench.elements), contenders)
-    yield Case("Write 1 GiB, no sync", entries, targets, before_run=bench.clear_output)
+    yield Case("Write 1 GiB, no sync", entries, targets, 3, bench.clear_output)
 
 
 def rewrite(bench: Bench) -> Iterator[Case]:
@@ -244,7 +244,7 @@ def rewrite(bench: Bench) -> Iterator[Case]:
     copying = Process(["cp", str(data_file(path)), str(out)])
     contenders["cp"] = Writes(copying, lambda: [out.read_bytes()])
     entries = expecting(crc_of_elements(bench.elements), contenders)
-    yield Case("Rewrite a 1 GiB tensor, no sync", entries, targets, before_run=bench.clear_output)
+    yield Case("Rewrite a 1 GiB tensor, no sync", entries, targets, 3, bench.clear_output)
 
 
 def crc_of_figures(figures: Iterable[float]) -> int:
@@ -305,7 +305,7 @@ def views(bench: Bench) -> Iterator[Case]:
         "memcpy": bench.driver("memcpy", "-", count),
     }
     entries = expecting(crc_of([source[count // 2 :]]), contenders)
-    yield Case("Copy a contiguous view", entries, [Target(US, "within", 1.1, "memcpy")])
+    yield Case("Copy a contiguous view", entries, [Target(US, "within", 1.1, "memcpy")], repeats=9)
 
     def copy(target: np.ndarray, view: np.ndarray) -> list[np.ndarray]:
         np.copyto(target, view)
@@ -318,7 +318,9 @@ def views(bench: Bench) -> Iterator[Case]:
             "NumPy": call(copy, source[index].copy(), source[index]),
         }
         entries = expecting(crc_of([source[index]]), contenders)
-        yield Case(f"Copy the view [{text}]", entries, [Target(US, "faster", 1, "NumPy")])
+        yield Case(
+            f"Copy the view [{text}]", entries, [Target(US, "faster", 1, "NumPy")], repeats=5
+        )
 
 
 def sparse(bench: Bench) -> Iterator[Case]:

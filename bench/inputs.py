@@ -134,7 +134,7 @@ class Bench:
         self.output.parent.mkdir(parents=True)
 
     def tool(self, name: str, *args: object) -> list[str]:
-        return [str(self.home / "bin" / f"slice-{name}"), *map(str, args)]
+        return [str(self.home / "bin" / f"slice-{name}"), *map(str, args), "--quiet"]
 
     def driver(self, work: str, path: object, size: int | None = None) -> Driver:
         program = self.home / "build" / "bench" / "driver"

@@ -49,7 +49,7 @@ class Case:
     entries: dict[str, Entry]
     targets: Sequence[Target] = ()
     repeats: int = 1  # Runs in a row for each sample; the first often pays for fresh memory.
-    before_run: Callable[[], None] = lambda: None
+    before_run: Callable[[], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,17 @@ def judge(target: Target, seconds: dict[str, float], outcome: Outcome) -> Verdic
     return Verdict(target, value, value <= target.bound)
 
 
+def sample(case: Case, entry: Entry) -> float:
+    repeats = 1 if entry.slow else case.repeats
+    if not case.before_run:
+        return statistics.median(entry.contender.time(repeats))
+    times = []
+    for _ in range(repeats):
+        case.before_run()
+        times += entry.contender.time(1)
+    return statistics.median(times)
+
+
 def measure(case: Case, rounds: int) -> Result:
     """Check each result, which also warms the cache, then time the contenders in turns.
 
@@ -93,7 +104,8 @@ def measure(case: Case, rounds: int) -> Result:
     """
     outcomes = {}
     for name, entry in case.entries.items():
-        case.before_run()
+        if case.before_run:
+            case.before_run()
         outcomes[name] = entry.contender.check()
         if entry.crc not in (None, outcomes[name].crc):
             raise SystemExit(f"{case.title}: {name} gave wrong values")
@@ -102,9 +114,7 @@ def measure(case: Case, rounds: int) -> Result:
     for _ in range(rounds):
         for name, entry in case.entries.items():
             if entry.timed:
-                case.before_run()
-                sample = statistics.median(entry.contender.time(1 if entry.slow else case.repeats))
-                result.samples.setdefault(name, []).append(sample)
+                result.samples.setdefault(name, []).append(sample(case, entry))
     result.seconds = {name: statistics.median(times) for name, times in result.samples.items()}
     result.verdicts = [judge(t, result.seconds, outcomes[t.who]) for t in case.targets]
     return result
