@@ -10,7 +10,9 @@ enum {
     FETCH_BYTES = 256 * TSLI_KIB,  /* Still in cache for the CRC and the copy. */
     MOST_GAP_BYTES = 4 * TSLI_KIB, /* Copying this much costs about as much as a system call. */
     LEAST_SHARE_BYTES = TSLI_MIB,
-    SHARES_PER_THREAD = 4
+    SHARES_PER_THREAD = 4,
+    LEAST_TO_PREFETCH = 16,
+    SCATTERED_GAP_BYTES = 32 * TSLI_KIB
 };
 
 typedef struct plain_feed {
@@ -82,6 +84,35 @@ static tsl_status fetch_range(void *context, const tsli_range *range, tsl_error 
     return tsli_progress_add(f->pass->scan->progress, count * f->width, err);
 }
 
+static tsl_status prefetch_range(void *context, const tsli_range *range, tsl_error *err)
+{
+    (void)err;
+    const tsli_piece *piece = ((const fetcher *)context)->pass->piece;
+    const uint64_t start = piece->segment->offset + piece->offset;
+    tsli_source_prefetch(piece->segment->source, start + (uint64_t)range->offset,
+                         (uint64_t)range->size);
+    return TSL_SUCCESS;
+}
+
+/* The kernel reads ahead only of a sequential reader, so each scattered row would wait its turn. */
+static bool is_scattered_on_disk(const fetcher *f, const tsli_layout *from)
+{
+    int axis = 0;
+    while (axis < from->rank && from->axes[axis].count < LEAST_TO_PREFETCH)
+        axis++;
+    if (axis == from->rank || f->pass->checking)
+        return false;
+    const tsli_axis *items = &from->axes[axis];
+    const int64_t half = tsli_axis_at(items, items->count / 2) - tsli_axis_at(items, 0);
+    int64_t first;
+    const int64_t span = tsli_ranges_span(from, f->width, &first);
+    const int64_t unwanted = span - tsli_axes_count(from->rank, from->axes) * (int64_t)f->width;
+    const tsli_piece *piece = f->pass->piece;
+    return unwanted / items->count > SCATTERED_GAP_BYTES &&
+           tsli_source_is_cold(piece->segment->source,
+                               piece->segment->offset + piece->offset + (uint64_t)(first + half));
+}
+
 static tsl_status fetch_all(const tsli_piece_pass *pass, tsli_check *check, tsli_layout *to,
                             tsli_layout *from, tsl_error *err)
 {
@@ -93,6 +124,8 @@ static tsl_status fetch_all(const tsli_piece_pass *pass, tsli_check *check, tsli
         f.mapped = file + piece->segment->offset + piece->offset;
         rules.most_gap = FETCH_BYTES; /* Skipping mapped bytes costs nothing. */
     }
+    if (!file && is_scattered_on_disk(&f, from))
+        tsli_ranges_each(to, from, &rules, prefetch_range, &f, NULL);
     tsl_status status = tsli_ranges_each(to, from, &rules, fetch_range, &f, err);
     tsli_buffer_clear(&f.scratch);
     return status;

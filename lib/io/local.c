@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 void *tsli_local_handle(int fd)
@@ -90,6 +91,13 @@ const uint8_t *tsli_local_map(void *handle, uint64_t size)
 void tsli_local_unmap(const uint8_t *bytes, uint64_t size)
 {
     munmap((void *)bytes, (size_t)size);
+}
+
+bool tsli_local_is_cold(void *handle, uint64_t offset)
+{
+    char byte;
+    const struct iovec into = {&byte, 1};
+    return preadv2(fd_of(handle), &into, 1, (off_t)offset, RWF_NOWAIT) < 0 && errno == EAGAIN;
 }
 
 void tsli_local_prefetch(void *handle, uint64_t offset, uint64_t size)

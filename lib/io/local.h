@@ -13,6 +13,7 @@ void *tsli_local_handle(int fd);
 /* NULL if the file cannot be mapped; it can still be read. */
 const uint8_t *tsli_local_map(void *handle, uint64_t size);
 void tsli_local_unmap(const uint8_t *bytes, uint64_t size);
+bool tsli_local_is_cold(void *handle, uint64_t offset);
 void tsli_local_prefetch(void *handle, uint64_t offset, uint64_t size);
 
 #endif

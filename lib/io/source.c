@@ -118,11 +118,26 @@ tsl_status tsli_source_load(tsli_source *source, uint64_t offset, uint64_t size,
     return status;
 }
 
+static bool acquire_local(tsli_source *source, void **handle)
+{
+    return tsli_source_is_local(source) && !source->bytes && source->error == 0 &&
+           tsli_pool_acquire(source, handle, NULL) == TSL_SUCCESS;
+}
+
+bool tsli_source_is_cold(tsli_source *source, uint64_t offset)
+{
+    void *handle;
+    if (!acquire_local(source, &handle))
+        return false;
+    const bool is_cold = tsli_local_is_cold(handle, offset);
+    tsli_pool_release(source);
+    return is_cold;
+}
+
 void tsli_source_prefetch(tsli_source *source, uint64_t offset, uint64_t size)
 {
     void *handle;
-    if (!tsli_source_is_local(source) || source->bytes || source->error != 0 ||
-        tsli_pool_acquire(source, &handle, NULL) != TSL_SUCCESS)
+    if (!acquire_local(source, &handle))
         return;
     tsli_local_prefetch(handle, offset, size);
     tsli_pool_release(source);

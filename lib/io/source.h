@@ -75,6 +75,9 @@ const uint8_t *tsli_source_bytes(const tsli_source *source);
 /* Whether the library made that mapping, so that it lasts as long as the pool. */
 bool tsli_source_is_mapped(const tsli_source *source);
 
+/* Whether a byte is known to be on disk only, and not in the page cache. */
+bool tsli_source_is_cold(tsli_source *source, uint64_t offset);
+
 /* Hints that a range will soon be read. */
 void tsli_source_prefetch(tsli_source *source, uint64_t offset, uint64_t size);
 
