@@ -99,12 +99,13 @@ static tsl_status add_tensor(tsli_plan *plan, const tsl_reader *source, const ts
     if (tensor->sparse && !(holds & TSLI_HOLDS_SPARSE))
         return add_parts(plan, source, tensor, refused, err);
 
-    if (tensor->unreadable && !output->options.skip_unsupported)
-        return tsli_add_context(err, tsli_tensor_check_readable(tensor, err),
+    tsl_status status =
+        output->options.skip_unsupported ? TSL_SUCCESS : tsli_tensor_check_readable(tensor, err);
+    if (status != TSL_SUCCESS)
+        return tsli_add_context(err, status,
                                 "the rest needs skip_unsupported (--skip-unsupported)");
     const char *reason =
         tensor->unreadable ? tensor->unreadable : refusal_of(output->format, tensor);
-    tsl_status status = TSL_SUCCESS;
     if (!reason && !(holds & TSLI_HOLDS_PIECES))
         status = tsli_tensor_check_cover(tensor, NULL, err);
     if (status == TSL_ERR_INCOMPLETE && output->options.skip_unsupported)
