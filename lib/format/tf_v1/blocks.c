@@ -95,7 +95,7 @@ static tsl_status place_all(tsli_block *walk, const tsli_v1_record *records, siz
     return status;
 }
 
-static tsl_status read_block(tsli_v1_block *block, bool check, tsl_error *err)
+static tsl_status place_records(tsli_block *walk, const tsli_v1_block *block, tsl_error *err)
 {
     tsli_v1_record *sorted = tsli_alloc_items(block->record_count, sizeof *sorted);
     if (!sorted)
@@ -104,20 +104,27 @@ static tsl_status read_block(tsli_v1_block *block, bool check, tsl_error *err)
     for (const tsli_v1_record *record = block->records; record; record = record->next)
         sorted[count++] = *record;
     qsort(sorted, count, sizeof *sorted, compare_records);
+    tsl_status status = place_all(walk, sorted, count, err);
+    free(sorted);
+    return status;
+}
 
+/* Each piece of a damaged block comes here again, so the check precedes any work per record. */
+static tsl_status read_block(tsli_v1_block *block, bool check, tsl_error *err)
+{
     tsli_segment *segment = &block->segment;
     tsli_block walk = {0};
     tsl_status status = tsli_block_describe(segment, err);
     tsli_block_mode mode = check ? TSLI_BLOCK_CHECKED : TSLI_BLOCK_UNCHECKED;
     /* A block of one record is checked as that is read, so only its head is needed here. */
-    if (segment->compression == TSLI_STORED && (count == 1 || segment->size > SMALL_BLOCK_BYTES))
+    if (segment->compression == TSLI_STORED &&
+        (block->record_count == 1 || segment->size > SMALL_BLOCK_BYTES))
         mode = TSLI_BLOCK_HEADS;
     if (status == TSL_SUCCESS)
         status = tsli_block_open(&walk, segment, mode, err);
     if (status == TSL_SUCCESS)
-        status = place_all(&walk, sorted, count, err);
+        status = place_records(&walk, block, err);
     tsli_block_clear(&walk);
-    free(sorted);
     return status;
 }
 
