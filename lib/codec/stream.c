@@ -76,6 +76,8 @@ tsl_status tsli_stream_want(tsli_stream *stream, size_t size, tsl_error *err)
         return TSL_SUCCESS;
 
     size_t refill = TSLI_MIN(4 * (size_t)(stream->end - stream->start) + FIRST_REFILL, MOST_REFILL);
+    if (stream->expected > 0)
+        refill = (size_t)TSLI_MIN(refill, stream->expected + FIRST_REFILL);
     size_t added = (size_t)TSLI_MIN(TSLI_MAX(size - kept, refill), unread);
     uint64_t offset = tsli_stream_tell(stream);
     if (kept > 0) {

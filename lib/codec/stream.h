@@ -14,6 +14,7 @@ typedef struct tsli_stream {
     const uint8_t *start; /* Of the bytes at hand, consumed or not. */
     tsli_segment *segment;
     bool checking;
+    uint64_t expected; /* Unless 0, about how many bytes will be wanted for now; limits refills. */
     tsli_check check;
     tsli_buffer buffer;
     struct tsli_inflater *inflater;

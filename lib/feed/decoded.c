@@ -155,6 +155,16 @@ static tsl_status decode_range(void *context, const tsli_range *range, tsl_error
     return report(d, tsli_axes_count(range->to->rank, range->to->axes), err);
 }
 
+/* A row of many pieces has them all open at once, so each reads ahead only what its part needs. */
+static void expect_window(decoded_feed *d, const tsli_layout *from)
+{
+    int64_t first;
+    const int64_t span = tsli_ranges_span(from, d->width, &first);
+    const int64_t ahead = (first + span) / (int64_t)d->width - d->decoder.position;
+    const uint64_t each = d->pass.piece->size / (uint64_t)d->pass.count + 1;
+    d->decoder.stream.expected = ahead > 0 ? (uint64_t)ahead * each : 0;
+}
+
 static tsl_status decoded_fill(tsli_feed *feed, const tsli_window *window, tsli_arena *strings,
                                tsl_error *err)
 {
@@ -167,7 +177,9 @@ static tsl_status decoded_fill(tsli_feed *feed, const tsli_window *window, tsli_
     tsli_pass_layouts(&d->pass, window, &to, &from);
     d->strings = strings;
     d->has_filled = true;
+    expect_window(d, &from);
     tsl_status status = tsli_ranges_each(&to, &from, &rules, decode_range, d, err);
+    d->decoder.stream.expected = 0;
     tsli_buffer_clear(&d->scratch);
     return tsli_tensor_blame(d->pass.tensor, d->pass.index, status, err);
 }

@@ -191,3 +191,23 @@ Test(checksums, so_does_a_stream_that_restarts_its_decoder)
     tsl_slice_free(backwards);
     tsl_reader_free(reader);
 }
+
+Test(checksums, a_stream_of_varints_reads_no_further_ahead_than_its_band)
+{
+    enum { BUDGET = 4096, BANDS = 64 };
+    watched w;
+    watch(&w);
+    const char *path = save_counting("v1", TSL_FORMAT_TF_V1, TSL_DTYPE_INT32, 1, SHAPE(262144));
+    tsl_reader *reader =
+        open_noting(path, OPEN_OPTIONS(.storage = &w.storage, .memory_budget = BUDGET));
+    tsl_cursor *cursor;
+    tsl_span chunk;
+    OK(tsl_cursor_open(tensor_named(reader, "x"), NULL, TSL_DTYPE_NONE, &cursor, &why));
+    for (int band = 0; band < BANDS; band++) {
+        w.bytes = 0;
+        OK(tsl_cursor_next(cursor, &chunk, &why));
+        cr_assert_leq(w.bytes, BUDGET);
+    }
+    tsl_cursor_free(cursor);
+    tsl_reader_free(reader);
+}
