@@ -16,7 +16,7 @@ TSL_BEGIN_DECLS
 /** An array of any dtype and rank: dense or sparse, its own storage or a view. */
 typedef struct tsl_array tsl_array;
 
-/** Called once, when the last array that uses wrapped memory is freed. */
+/** Called once, on the thread that frees the last array that uses wrapped memory. */
 typedef void (*tsl_release_fn)(void *user);
 
 /**
@@ -143,13 +143,12 @@ TSL_API tsl_status tsl_array_copy_to(const tsl_array *array, void *buffer, size_
 TSL_API tsl_status tsl_array_copy_from(tsl_array *array, const void *buffer, size_t size,
                                        tsl_error *err);
 
-/** Tells whether dtypes, shapes and all values are equal, as tsl_span_equal(), whatever the layout.
- */
+/** Tells whether dtypes, shapes and values are equal, as tsl_span_equal(), in any layouts. */
 TSL_API tsl_status tsl_array_equal(const tsl_array *a, const tsl_array *b, bool *equal,
                                    tsl_error *err);
 
 /**
- * Receives one element and its coordinates, both lent for the call.
+ * Receives one element and its coordinates.
  * @return true to go on, false to end the walk, which still succeeds.
  */
 typedef bool (*tsl_element_fn)(void *user, const int64_t *index, const void *value);
@@ -158,8 +157,7 @@ typedef bool (*tsl_element_fn)(void *user, const int64_t *index, const void *val
 TSL_API tsl_status tsl_array_each(const tsl_array *array, tsl_element_fn visit, void *user,
                                   tsl_error *err);
 
-/** Receives a view and its leading coordinates, both lent for the call; returns as tsl_element_fn.
- */
+/** Receives a view, which you must not free, and its coordinates. Returns as tsl_element_fn. */
 typedef bool (*tsl_subarray_fn)(void *user, const int64_t *index, tsl_array *view);
 
 /**

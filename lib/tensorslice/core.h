@@ -56,17 +56,13 @@ typedef struct tsl_error {
     char message[2044];
 } tsl_error;
 
-/** Borrowed bytes: a name, or one element of a string tensor. May hold NUL, and need not end in it.
- */
+/** Borrowed bytes: a name, or an element of a string tensor. Any may be NUL; none need follow. */
 typedef struct tsl_string {
     const char *data;
     size_t size;
 } tsl_string;
 
-/**
- * Receives a remark that is not a failure, such as a missing shard, as one printable line.
- * It runs on the thread that called the library.
- */
+/** Receives a remark that is not a failure, such as a missing shard, as one printable line. */
 typedef void (*tsl_note_fn)(void *user, const char *message);
 
 /**

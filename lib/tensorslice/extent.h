@@ -47,8 +47,7 @@ TSL_API tsl_status tsl_box_parse(const char *text, int *rank, tsl_extent *box, t
 
 /**
  * Writes the text that tsl_box_parse() reads.
- * @return The length of the whole text, of which at most @p capacity bytes are written, as
- * snprintf.
+ * @return The length of the whole text. As in snprintf(), at most @p capacity bytes are written.
  */
 TSL_API size_t tsl_box_format(int rank, const tsl_extent *box, char *text, size_t capacity);
 
@@ -74,8 +73,7 @@ TSL_API bool tsl_box_equal(int rank, const tsl_extent *a, const tsl_extent *b);
 /** Tells whether every extent is the whole axis. */
 TSL_API bool tsl_box_is_whole(int rank, const tsl_extent *box);
 
-/** Tells whether two boxes share an element, and if so gives all they share, unless @p out is NULL.
- */
+/** Tells whether two boxes share elements, and if so gives those in @p out, which may be NULL. */
 TSL_API bool tsl_box_intersect(int rank, const tsl_extent *a, const tsl_extent *b, tsl_extent *out);
 
 /** Gives the smallest box that holds both. */

@@ -23,7 +23,7 @@ typedef struct tsl_graph_node {
     size_t tensor_count;
 } tsl_graph_node;
 
-/** Receives a node, lent for the call. Returns true to go on, false to end the walk. */
+/** Receives a node. Returns true to go on, false to end the walk. */
 typedef bool (*tsl_graph_fn)(void *user, const tsl_graph_node *node);
 
 /**

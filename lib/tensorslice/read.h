@@ -1,8 +1,7 @@
 /** @file
  * Reading values: into new arrays, into your own memory, or as a stream.
  *
- * Every read can fail in these ways, and none returns success with a value that it knows to be
- * wrong.
+ * No read succeeds with a value that it knows to be wrong. Any can fail in these ways:
  * - TSL_ERR_NOT_FOUND    No tensor has the name, or the file that holds it is missing.
  * - TSL_ERR_RANGE        The slice does not fit the tensor.
  * - TSL_ERR_INCOMPLETE   The stored pieces leave part of the slice uncovered.
@@ -10,6 +9,8 @@
  * - TSL_ERR_CORRUPT      The values are cut short, malformed, or fail their checksum.
  * - TSL_ERR_IO           The system failed to read them.
  * - TSL_ERR_UNSUPPORTED  The tensor is a variant, or cannot be cast as asked.
+ * - TSL_ERR_LIMIT        The size of the result overflows.
+ * - TSL_ERR_CANCELLED    The reader's progress callback asked to stop.
  */
 #ifndef TENSORSLICE_READ_H
 #define TENSORSLICE_READ_H
@@ -50,11 +51,11 @@ typedef struct tsl_request {
     /** For `buffer`: the bytes between neighbours on each axis of the result. NULL is row-major. */
     const int64_t *strides;
 
-    /* Results. */
-    tsl_array *array;   /**< Yours to free; NULL if the read failed, or went to `buffer`. */
-    uint64_t overflows; /**< Values that the cast could not hold. */
+    /* Results, set whether or not the batch succeeds. */
     tsl_status status;
     bool checked; /**< A checksum vouched for every value. */
+    tsl_array *array;   /**< Yours to free; NULL if the read failed, or went to `buffer`. */
+    uint64_t overflows; /**< Values that the cast could not hold. */
 } tsl_request;
 
 /**
@@ -78,7 +79,7 @@ TSL_API tsl_status tsl_cursor_open(const tsl_tensor *tensor, const tsl_slice *sl
 /**
  * Lends the next elements in row-major order, until the next call; an empty chunk is the end. A
  * large piece's checksum is known only with its last chunk, so trust nothing until the end.
- * After a failure, every later call fails.
+ * A failure gives an empty chunk, and every later call fails too.
  */
 TSL_API tsl_status tsl_cursor_next(tsl_cursor *cursor, tsl_span *chunk, tsl_error *err);
 

@@ -31,26 +31,26 @@ TSL_API const char *tsl_format_name(tsl_format format);
 /** Returns the format of that name, or TSL_FORMAT_NONE. */
 TSL_API tsl_format tsl_format_from_name(const char *name);
 
-/** When reads check stored checksums. One covers a whole piece, so checking a part reads the rest.
- */
+/** When reads check checksums. One covers a whole piece, so checking a part reads the rest. */
 typedef enum tsl_checksums {
     TSL_CHECKSUMS_AUTO = 0,   /**< Pieces read whole, and any of up to 1 MiB that a read touches. */
     TSL_CHECKSUMS_ALWAYS = 1, /**< Every piece that a read touches. */
     TSL_CHECKSUMS_NEVER = 2
 } tsl_checksums;
 
-/** Options of a reader, which transforms of it inherit. The callbacks and `user` are kept. */
+/**
+ * Options of a reader, which transforms of it inherit. The callbacks and `user` are kept; threads
+ * that share the reader may run them at once.
+ */
 typedef struct tsl_open_options {
     size_t struct_size;
     tsl_checksums checksums;
     int threads; /**< The most that one call uses. 1 spawns none; 0 is one per core, up to 8. */
     /** How many files stay open between reads: 0 is 64, and -1 none, for thousands of readers. */
     int max_open_files;
-    /** Maps files, for zero-copy arrays and faster strided reads. A file cut short then kills the
-     * process. */
+    /** For zero-copy arrays and faster strided reads. A mapped file cut short raises SIGBUS. */
     bool map;
-    /** Slices in missing shards count as never saved, with a note, and tsl_save() accepts the loss.
-     */
+    /** Pieces in missing shards count as never saved, with a note; tsl_save() accepts the loss. */
     bool allow_missing_files;
     uint64_t memory_budget;     /**< Bytes of working memory for one streamed read; 0 is 32 MiB. */
     const tsl_storage *storage; /**< Copied. NULL is the file system. */
@@ -85,11 +85,12 @@ TSL_API void tsl_reader_free(tsl_reader *reader);
 /** Returns the format; for a transform, that of its first source. */
 TSL_API tsl_format tsl_reader_format(const tsl_reader *reader);
 
-/** Returns the prefix, file or pattern that the path led to; for a transform, its first source's.
- */
+/** Returns the prefix, file or pattern that was opened; for a transform, its first source's. */
 TSL_API const char *tsl_reader_path(const tsl_reader *reader);
 
-/** Tells whether two readers read one checkpoint, or a shard of it, however their paths spell it.
+/**
+ * Tells whether two readers read one checkpoint, or a shard of it, however their paths spell it.
+ * It is false for transforms, which have no files.
  */
 TSL_API bool tsl_reader_shares_files(const tsl_reader *a, const tsl_reader *b);
 
@@ -126,8 +127,7 @@ TSL_API tsl_status tsl_reader_match(const tsl_reader *reader, const char *patter
  */
 TSL_API const char *tsl_reader_file(const tsl_reader *reader, size_t index, int64_t *size);
 
-/** Gives one pair of the file's own metadata, such as safetensors has; returns false past the last.
- */
+/** Gives one pair of the file's metadata, as in safetensors, or returns false past the last. */
 TSL_API bool tsl_reader_metadata(const tsl_reader *reader, size_t index, tsl_string *key,
                                  tsl_string *value);
 

@@ -33,7 +33,7 @@ typedef struct tsl_stats {
     const int64_t *first_non_finite; /**< Its coordinates, or NULL if there is none. */
 } tsl_stats;
 
-/** Receives a summary, lent for the call, on the thread that called the library. */
+/** Receives the summary of one tensor. */
 typedef void (*tsl_stats_fn)(void *user, const tsl_stats *stats);
 
 /**
@@ -46,9 +46,9 @@ TSL_API tsl_status tsl_report_stats(const tsl_reader *reader, tsl_stats_fn visit
 /** Options of tsl_report_diff(). Values are equal if |a - b| <= atol + rtol * |b|, or both NaN. */
 typedef struct tsl_diff_options {
     size_t struct_size;
+    bool ignore_dtype; /**< Compares numbers of different dtypes by value. */
     double rtol;
     double atol;
-    bool ignore_dtype; /**< Compares numbers of different dtypes by value. */
 } tsl_diff_options;
 
 /** How two tensors of one name differ. */
@@ -76,7 +76,7 @@ typedef struct tsl_difference {
     const int64_t *max_relative_at;
 } tsl_difference;
 
-/** Receives a difference, lent for the call, on the thread that called the library. */
+/** Receives one difference. */
 typedef void (*tsl_difference_fn)(void *user, const tsl_difference *difference);
 
 /**

@@ -55,8 +55,7 @@ TSL_API bool tsl_span_equal(tsl_span a, tsl_span b);
 
 /**
  * Writes a span as `[1, 2, 3]`, each element as tsl_value_format() does.
- * @return The length of the whole text, of which at most @p capacity bytes are written, as
- * snprintf.
+ * @return The length of the whole text. As in snprintf(), at most @p capacity bytes are written.
  */
 TSL_API size_t tsl_span_format(tsl_span span, char *text, size_t capacity);
 

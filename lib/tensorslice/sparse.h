@@ -2,8 +2,7 @@
  * Sparse arrays: entries in coordinate form, and a default value for every other element.
  *
  * A sparse array is a tsl_array, so it is viewed, read, compared and freed as any other. Its
- * entries are always in range, unique and sorted. Time and memory follow the entries, not the dense
- * size.
+ * entries are always in range, unique and sorted. Costs follow the entries, not the dense size.
  */
 #ifndef TENSORSLICE_SPARSE_H
 #define TENSORSLICE_SPARSE_H
@@ -60,8 +59,7 @@ TSL_API tsl_status tsl_sparse_entries(const tsl_array *sparse, tsl_array **indic
                                       tsl_array **values, tsl_error *err);
 
 /**
- * Gives a sparse matrix as compressed rows: three contiguous arrays, as tsl_sparse_from_csr()
- * takes.
+ * Gives a sparse matrix as the three contiguous arrays that tsl_sparse_from_csr() takes.
  * @retval TSL_ERR_UNSUPPORTED  The array is dense, or not of rank 2.
  */
 TSL_API tsl_status tsl_sparse_to_csr(const tsl_array *sparse, tsl_array **row_starts,

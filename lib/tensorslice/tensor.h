@@ -30,8 +30,7 @@ TSL_API uint64_t tsl_tensor_bytes(const tsl_tensor *tensor);
 /** Tells whether the tensor is sparse. */
 TSL_API bool tsl_tensor_is_sparse(const tsl_tensor *tensor);
 
-/** Returns the number of entries of a sparse tensor, or -1 if it is dense or only a read can tell.
- */
+/** Returns a sparse tensor's number of entries, or -1 if it is dense or only a read can tell. */
 TSL_API int64_t tsl_tensor_entry_count(const tsl_tensor *tensor);
 
 /**
@@ -49,7 +48,7 @@ TSL_API size_t tsl_tensor_piece_count(const tsl_tensor *tensor);
  */
 TSL_API void tsl_tensor_piece_box(const tsl_tensor *tensor, size_t index, tsl_extent *box);
 
-/** Returns the path of the file that holds a piece, or NULL if a transform computes it. */
+/** Returns the path of a piece's file, or NULL if a transform computes it or it does not exist. */
 TSL_API const char *tsl_tensor_piece_file(const tsl_tensor *tensor, size_t index);
 
 /** Where and how a piece is stored. */
@@ -57,9 +56,9 @@ typedef struct tsl_piece_info {
     size_t struct_size;
     uint64_t offset; /**< In the file: of the values, or of the compressed bytes that hold them. */
     uint64_t size;
+    bool has_checksum;
     const char *encoding;    /**< "raw" for a row-major, little-endian array; else a short name. */
     const char *compression; /**< "none", "deflate" or "snappy". */
-    bool has_checksum;
 } tsl_piece_info;
 
 /**
@@ -77,8 +76,7 @@ typedef enum tsl_cover_fault {
     TSL_COVER_OVERLAP = 2 /**< Two pieces hold this box. */
 } tsl_cover_fault;
 
-/** Receives a fault and its box, lent for the call. Returns true to go on, false to end the walk.
- */
+/** Receives a fault and its box. Returns true to go on, false to end the walk. */
 typedef bool (*tsl_cover_fn)(void *user, tsl_cover_fault fault, const tsl_extent *box);
 
 /** Visits every gap, then one overlap for each piece that overlaps an earlier one. */

@@ -16,7 +16,7 @@ TSL_BEGIN_DECLS
  * @retval TSL_ERR_NOT_FOUND  Its file is missing.
  * @retval TSL_ERR_CORRUPT    It is damaged.
  */
-TSL_API tsl_status tsl_tensor_verify(const tsl_tensor *tensor, size_t piece, bool *checked,
+TSL_API tsl_status tsl_tensor_verify(const tsl_tensor *tensor, size_t index, bool *checked,
                                      tsl_error *err);
 
 /** One thing wrong with a checkpoint. Later releases may add members at the end. */
@@ -28,7 +28,7 @@ typedef struct tsl_fault {
     const char *message;
 } tsl_fault;
 
-/** Receives a fault, lent for the call, on the thread that called the library. */
+/** Receives one fault. */
 typedef void (*tsl_fault_fn)(void *user, const tsl_fault *fault);
 
 /** What tsl_reader_verify() went through. */

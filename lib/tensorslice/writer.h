@@ -7,6 +7,7 @@
  * - TSL_ERR_EXISTS       The output exists, and `replace` is not set.
  * - TSL_ERR_UNSUPPORTED  The format cannot hold a tensor; the message names it and the way out.
  * - TSL_ERR_IO           The system failed to write, as on a full disk.
+ * - TSL_ERR_CANCELLED    The progress callback asked to stop.
  */
 #ifndef TENSORSLICE_WRITER_H
 #define TENSORSLICE_WRITER_H
@@ -43,8 +44,7 @@ typedef struct tsl_write_options {
     bool skip_unsupported; /**< Leaves out, with a note, tensors that the format cannot hold. */
     /** Copies part of a large piece without reading the rest to check it, and notes that. */
     bool allow_unchecked;
-    tsl_plan_fn
-        on_plan; /**< If set, this is a dry run: it gets the plan, and nothing is written. */
+    tsl_plan_fn on_plan; /**< Makes this a dry run: it gets the plan, and nothing is written. */
     tsl_note_fn on_note;
     tsl_progress_fn on_progress;
     void *user;
@@ -71,7 +71,10 @@ TSL_API tsl_status tsl_link_merge(const tsl_reader *const *sources, size_t count
                                   const char *path, const tsl_write_options *options,
                                   tsl_error *err);
 
-/** A checkpoint being written from your own data. It belongs to one thread at a time. */
+/**
+ * A checkpoint being written from your own data. It and all its pieces belong to one thread at a
+ * time. Once it has failed to store values, every later call fails too.
+ */
 typedef struct tsl_writer tsl_writer;
 
 /** A declared piece that takes its values in row-major order. Its writer lends it. */
@@ -109,7 +112,7 @@ TSL_API tsl_status tsl_writer_append_array(tsl_writer_piece *piece, const tsl_ar
 TSL_API tsl_status tsl_writer_add(tsl_writer *writer, const char *name, const tsl_array *array,
                                   tsl_error *err);
 
-/** Adds a pair of metadata, for formats that have it; the others note its loss. */
+/** Sets a pair of metadata, for formats that have it; the others note its loss. */
 TSL_API tsl_status tsl_writer_set_metadata(tsl_writer *writer, tsl_string key, tsl_string value,
                                            tsl_error *err);
 
