@@ -20,6 +20,7 @@ check-local:
 endif
 
 tests_unit_tap_SOURCES = \
+	tests/tensorslice/rules_test.c \
 	tests/support/arrays.c \
 	tests/support/arrays.h \
 	tests/support/crafted_table.c \

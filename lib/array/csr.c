@@ -84,9 +84,14 @@ static void compress(const tsl_array *indices, int64_t rows, int64_t *row_starts
 tsl_status tsl_sparse_to_csr(const tsl_array *sparse, tsl_array **row_starts, tsl_array **columns,
                              tsl_array **values, tsl_error *err)
 {
+    if (row_starts)
+        *row_starts = NULL;
+    if (columns)
+        *columns = NULL;
+    if (values)
+        *values = NULL;
     if (!sparse || !row_starts || !columns || !values)
         return tsli_null_argument(err);
-    *row_starts = *columns = *values = NULL;
     if (sparse->rank != 2)
         return tsli_fail(err, TSL_ERR_UNSUPPORTED, "only a matrix has rows, and the shape is %s",
                          tsli_shape_phrase(sparse->rank, sparse->shape).text);

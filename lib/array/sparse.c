@@ -144,6 +144,10 @@ tsl_status tsl_sparse_set_default(tsl_array *sparse, const void *value, tsl_erro
 tsl_status tsl_sparse_entries(const tsl_array *sparse, tsl_array **indices, tsl_array **values,
                               tsl_error *err)
 {
+    if (indices)
+        *indices = NULL;
+    if (values)
+        *values = NULL;
     if (!sparse || !indices || !values)
         return tsli_null_argument(err);
     tsli_coo coo = {0};

@@ -53,6 +53,8 @@ const tsl_tensor *tsl_reader_find(const tsl_reader *reader, tsl_string name)
 tsl_status tsl_reader_lookup(const tsl_reader *reader, const char *name, const tsl_tensor **out,
                              tsl_error *err)
 {
+    if (out)
+        *out = NULL;
     if (!reader || !name || !out)
         return tsli_null_argument(err);
     tsl_string typed = tsli_string_of(name);

@@ -43,14 +43,15 @@ tsl_status tsli_verify_piece(const tsl_tensor *tensor, size_t piece, tsli_progre
     return status;
 }
 
-tsl_status tsl_tensor_verify(const tsl_tensor *tensor, size_t piece, bool *checked, tsl_error *err)
+tsl_status tsl_tensor_verify_piece(const tsl_tensor *tensor, size_t index, bool *checked,
+                                   tsl_error *err)
 {
     bool vouched = false;
     tsl_status status =
-        tensor ? tsli_tensor_check_piece(tensor, piece, err) : tsli_null_argument(err);
+        tensor ? tsli_tensor_check_piece(tensor, index, err) : tsli_null_argument(err);
     if (status == TSL_SUCCESS)
-        status = tsli_verify_piece(tensor, piece, NULL, &vouched, err);
-    if (checked)
+        status = tsli_verify_piece(tensor, index, NULL, &vouched, err);
+    if (status == TSL_SUCCESS && checked)
         *checked = vouched;
     return status;
 }

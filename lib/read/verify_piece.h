@@ -4,7 +4,7 @@
 
 #include "feed/feed.h"
 
-/* As tsl_tensor_verify(), for a piece that exists. `progress` may be NULL. */
+/* As tsl_tensor_verify_piece(), for a piece that exists. `progress` may be NULL. */
 tsl_status tsli_verify_piece(const tsl_tensor *tensor, size_t piece, tsli_progress *progress,
                              bool *checked, tsl_error *err);
 

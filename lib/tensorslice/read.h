@@ -8,9 +8,9 @@
  * - TSL_ERR_CONFLICT     Stored pieces overlap within the slice.
  * - TSL_ERR_CORRUPT      The values are cut short, malformed, or fail their checksum.
  * - TSL_ERR_IO           The system failed to read them.
- * - TSL_ERR_UNSUPPORTED  The tensor is a variant, or cannot be cast as asked.
+ * - TSL_ERR_UNSUPPORTED  It is a variant, it cannot be cast as asked, or strings go to a buffer.
  * - TSL_ERR_LIMIT        The size of the result overflows.
- * - TSL_ERR_CANCELLED    The reader's progress callback asked to stop.
+ * - TSL_ERR_CANCELLED    In a batch, the reader's progress callback asked to stop.
  */
 #ifndef TENSORSLICE_READ_H
 #define TENSORSLICE_READ_H
@@ -33,6 +33,7 @@ TSL_API tsl_status tsl_reader_read(const tsl_reader *reader, const char *name,
  * Reads part of a tensor of numbers or bools into your buffer of @p size bytes, dense and
  * row-major. After a failure the buffer's contents are undefined.
  * @param dtype  What the buffer holds; values are cast to it. TSL_DTYPE_NONE is the stored dtype.
+ *               Values that it cannot hold are no failure; tsl_reader_read_batch() counts them.
  * @retval TSL_ERR_MISMATCH  The buffer is too short; tsl_slice_shape() tells what is needed.
  */
 TSL_API tsl_status tsl_reader_read_into(const tsl_reader *reader, const char *name,
@@ -48,12 +49,12 @@ typedef struct tsl_request {
     tsl_dtype dtype;          /**< Casts to this; TSL_DTYPE_NONE is the stored dtype. */
     void *buffer;             /**< Your memory, or NULL to receive `array`. */
     size_t buffer_size;
-    /** For `buffer`: the bytes between neighbours on each axis of the result. NULL is row-major. */
+    /** For `buffer`: a positive step in bytes for each axis of the result. NULL is row-major. */
     const int64_t *strides;
 
     /* Results, set whether or not the batch succeeds. */
     tsl_status status;
-    bool checked; /**< A checksum vouched for every value. */
+    bool checked;       /**< A checksum vouched for every value. */
     tsl_array *array;   /**< Yours to free; NULL if the read failed, or went to `buffer`. */
     uint64_t overflows; /**< Values that the cast could not hold. */
 } tsl_request;

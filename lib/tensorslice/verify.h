@@ -16,8 +16,8 @@ TSL_BEGIN_DECLS
  * @retval TSL_ERR_NOT_FOUND  Its file is missing.
  * @retval TSL_ERR_CORRUPT    It is damaged.
  */
-TSL_API tsl_status tsl_tensor_verify(const tsl_tensor *tensor, size_t index, bool *checked,
-                                     tsl_error *err);
+TSL_API tsl_status tsl_tensor_verify_piece(const tsl_tensor *tensor, size_t index, bool *checked,
+                                           tsl_error *err);
 
 /** One thing wrong with a checkpoint. Later releases may add members at the end. */
 typedef struct tsl_fault {

@@ -53,7 +53,7 @@ static tsl_status check_part(const tsl_reader *source, tsl_string name, tsl_erro
         part = tsl_reader_find(source, name);
     tsl_status status = TSL_SUCCESS;
     for (size_t i = 0; status == TSL_SUCCESS && part && i < tsl_tensor_piece_count(part); i++)
-        status = tsl_tensor_verify(part, i, NULL, err);
+        status = tsl_tensor_verify_piece(part, i, NULL, err);
     return tsli_add_context(err, status, "it would be wrong without another part");
 }
 

@@ -181,12 +181,12 @@ Test(tf_read, a_variant_is_listed_and_verified_but_not_read)
     bool checked;
     cr_assert_eq(tsl_tensor_dtype(state), TSL_DTYPE_VARIANT);
     FAILS(try_read_index(reader, name, NULL, NULL), TSL_ERR_UNSUPPORTED, "variant");
-    OK(tsl_tensor_verify(state, 0, &checked, &why));
+    OK(tsl_tensor_verify_piece(state, 0, &checked, &why));
     cr_assert(checked);
 
     OK(tsl_tensor_piece_info(state, 0, &info, &why));
     flip_bit(tsl_tensor_piece_file(state, 0), info.offset + 10);
-    FAILS(tsl_tensor_verify(state, 0, &checked, &why), TSL_ERR_CORRUPT, "checksum");
+    FAILS(tsl_tensor_verify_piece(state, 0, &checked, &why), TSL_ERR_CORRUPT, "checksum");
     tsl_reader_free(reader);
 }
 

@@ -19,7 +19,7 @@ Test(verify, a_sound_checkpoint_has_every_piece_checked)
     OK(tsl_reader_verify(reader, NULL, NULL, &summary, &why));
     cr_assert(summary.pieces == 6 && summary.unchecked_pieces == 0 && summary.faults == 0);
     cr_assert_eq(summary.bytes, 240 + 3 * 16);
-    FAILS(tsl_tensor_verify(tensor_named(reader, "rows"), 3, NULL, &why), TSL_ERR_RANGE,
+    FAILS(tsl_tensor_verify_piece(tensor_named(reader, "rows"), 3, NULL, &why), TSL_ERR_RANGE,
           "no piece 3");
     tsl_reader_free(reader);
 }

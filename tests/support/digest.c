@@ -52,7 +52,7 @@ tsl_status digest_tensor(const tsl_reader *reader, const tsl_tensor *tensor, uin
     const tsl_string name = tsl_tensor_name(tensor);
     *digest = tsli_crc32c(*digest, name.data, name.size) + tsl_tensor_dtype(tensor);
     if (tsl_tensor_dtype(tensor) == TSL_DTYPE_VARIANT)
-        return tsl_tensor_verify(tensor, 0, NULL, &why);
+        return tsl_tensor_verify_piece(tensor, 0, NULL, &why);
     tsl_request request = {.struct_size = sizeof request, .tensor = tensor};
     tsl_status status = tsl_reader_read_batch(reader, &request, 1, &why);
     if (status == TSL_SUCCESS)

@@ -83,7 +83,7 @@ static void verify_tensor(verification *check, const tsl_tensor *tensor)
         bool checked;
         tsl_error err;
         check->summary.pieces++;
-        if (tsl_tensor_verify(tensor, piece, &checked, &err) == TSL_SUCCESS) {
+        if (tsl_tensor_verify_piece(tensor, piece, &checked, &err) == TSL_SUCCESS) {
             check->summary.unchecked_pieces += !checked;
             continue;
         }

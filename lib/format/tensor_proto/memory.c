@@ -72,9 +72,10 @@ static tsl_status read_sparse(const tsl_tensor *parts, tsli_scan *scan, tsl_arra
 tsl_status tsl_array_from_proto(const void *bytes, size_t size, uint64_t max_bytes, tsl_array **out,
                                 tsl_error *err)
 {
+    if (out)
+        *out = NULL;
     if (!out || (!bytes && size > 0))
         return tsli_null_argument(err);
-    *out = NULL;
     tsl_reader *reader = NULL;
     tsl_status status = tsli_catalog_new(&settings, &reader, err);
     if (status == TSL_SUCCESS)
@@ -94,9 +95,10 @@ tsl_status tsl_array_from_proto(const void *bytes, size_t size, uint64_t max_byt
 
 tsl_status tsl_array_to_proto(const tsl_array *array, tsl_array **out, tsl_error *err)
 {
+    if (out)
+        *out = NULL;
     if (!array || !out)
         return tsli_null_argument(err);
-    *out = NULL;
     tsl_tensor tensor;
     tsli_tensor_of_array(tsli_string_of(NAME), array, &tensor);
     if (tsli_dtype_number(tensor.dtype) == 0)
