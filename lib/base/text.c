@@ -34,6 +34,11 @@ bool tsli_string_contains(tsl_string text, const char *part)
     return text.size > 0 && memmem(text.data, text.size, part, strlen(part));
 }
 
+int tsli_compare_c_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 size_t tsli_utf8_length(tsl_string text)
 {
     const uint8_t *bytes = (const uint8_t *)text.data;

@@ -18,6 +18,9 @@ bool tsli_string_starts_with(tsl_string text, const char *prefix);
 bool tsli_string_ends_with(tsl_string text, const char *suffix);
 bool tsli_string_contains(tsl_string text, const char *part);
 
+/* For qsort() and bsearch() over an array of `const char *`. */
+int tsli_compare_c_strings(const void *a, const void *b);
+
 /* The bytes in the well-formed UTF-8 character that starts `text`, or 0 if none does. */
 size_t tsli_utf8_length(tsl_string text);
 bool tsli_is_utf8(tsl_string text);

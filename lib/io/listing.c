@@ -25,11 +25,6 @@ static int add_name(void *context, const char *name)
     return 0;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 tsl_status tsli_files_list(tsli_files *files, const char *folder, tsli_arena *arena,
                            const char ***names, size_t *count, tsl_error *err)
 {
@@ -49,6 +44,6 @@ tsl_status tsli_files_list(tsli_files *files, const char *folder, tsli_arena *ar
     }
     if (!*names)
         return tsli_no_memory(err);
-    qsort(*names, *count, sizeof **names, compare_names);
+    qsort(*names, *count, sizeof **names, tsli_compare_c_strings);
     return TSL_SUCCESS;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "array/entries.h"
 #include "base/checked.h"
 
 /* A load may bring along entries that lie in the tensor's gaps. */
@@ -44,7 +45,7 @@ static bool has_entry(const tsli_entry_list *entries, const int64_t *at)
     size_t high = entries->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        int order = tsli_coordinates_compare(entries->rank, tsli_entry_index(entries, middle), at);
+        int order = tsli_index_compare(entries->rank, tsli_entry_index(entries, middle), at);
         if (order == 0)
             return true;
         if (order < 0)

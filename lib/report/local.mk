@@ -11,6 +11,6 @@ libinternal_la_SOURCES += \
 
 tests_unit_tap_SOURCES += \
 	tests/report/diff_test.c \
-	tests/report/models.c \
-	tests/report/models.h \
+	tests/report/subjects.c \
+	tests/report/subjects.h \
 	tests/report/stats_test.c

@@ -1,20 +1,12 @@
 #include "report/places.h"
 
+#include "array/entries.h"
 #include "base/bytes.h"
 #include "base/checked.h"
 
-int tsli_coordinates_compare(int rank, const int64_t *a, const int64_t *b)
-{
-    for (int axis = 0; axis < rank; axis++) {
-        if (a[axis] != b[axis])
-            return TSLI_COMPARE(a[axis], b[axis]);
-    }
-    return 0;
-}
-
 void tsli_place_keep_first(tsli_place *place, int rank, const int64_t *at)
 {
-    if (!place->found || tsli_coordinates_compare(rank, at, place->at) < 0)
+    if (!place->found || tsli_index_compare(rank, at, place->at) < 0)
         tsli_copy_bytes(place->at, at, (size_t)rank * sizeof *at);
     place->found = true;
 }

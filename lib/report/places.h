@@ -10,9 +10,6 @@ typedef struct tsli_place {
     int64_t at[TSL_MAX_RANK];
 } tsli_place;
 
-/* Compares coordinates in row-major order. */
-int tsli_coordinates_compare(int rank, const int64_t *a, const int64_t *b);
-
 /* Moves a place to `at`, unless it is already earlier. */
 void tsli_place_keep_first(tsli_place *place, int rank, const int64_t *at);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "array/entries.h"
 #include "base/checked.h"
 #include "feed/chunks.h"
 #include "ops/comparison.h"
@@ -117,8 +118,8 @@ static void gather(const tsli_entry_list lists[2], size_t next[2], gathered *out
         if (!present[0] && !present[1])
             return;
         if (present[0] && present[1]) {
-            int order = tsli_coordinates_compare(lists->rank, tsli_entry_index(&lists[0], next[0]),
-                                                 tsli_entry_index(&lists[1], next[1]));
+            int order = tsli_index_compare(lists->rank, tsli_entry_index(&lists[0], next[0]),
+                                           tsli_entry_index(&lists[1], next[1]));
             present[0] = order <= 0;
             present[1] = order >= 0;
         }

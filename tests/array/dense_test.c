@@ -109,24 +109,17 @@ Test(dense, borrowed_memory_is_read_only_through_every_view)
     FAILS(tsl_array_copy_from(view, "xy", 2, &why), TSL_ERR_UNSUPPORTED, "read-only");
 }
 
-static bool equal(const tsl_array *a, const tsl_array *b)
-{
-    bool result;
-    OK(tsl_array_equal(a, b, &result, &why));
-    return result;
-}
-
 Test(dense, equality_follows_values_and_not_layout)
 {
     tsl_array *zeros = array_of(FLOATS(0.0F, 1, -0.0F), SHAPED(3));
     tsl_array *nan = array_of(FLOATS(1, NAN), SHAPED(2));
     tsl_array *counting = int32_ramp(SHAPED(3));
-    cr_assert(equal(zeros, array_view_of(zeros, "::-1")));
-    cr_assert(equal(zeros, array_of(FLOATS(-0.0F, 1, 0.0F), SHAPED(3))));
-    cr_assert_not(equal(nan, nan));
-    cr_assert_not(equal(counting, array_view_of(counting, "::-1")));
-    cr_assert_not(equal(counting, array_view_of(counting, "None")));
-    cr_assert_not(equal(counting, array_of(FLOATS(0, 1, 2), SHAPED(3))));
+    cr_assert(arrays_equal(zeros, array_view_of(zeros, "::-1")));
+    cr_assert(arrays_equal(zeros, array_of(FLOATS(-0.0F, 1, 0.0F), SHAPED(3))));
+    cr_assert_not(arrays_equal(nan, nan));
+    cr_assert_not(arrays_equal(counting, array_view_of(counting, "::-1")));
+    cr_assert_not(arrays_equal(counting, array_view_of(counting, "None")));
+    cr_assert_not(arrays_equal(counting, array_of(FLOATS(0, 1, 2), SHAPED(3))));
 }
 
 Test(dense, null_is_refused_or_has_nothing_to_tell)

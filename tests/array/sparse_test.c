@@ -17,13 +17,6 @@ static void expect_entries(const tsl_array *sparse, const char *indices, const c
     EXPECT_ARRAY(free_later(got_values), values);
 }
 
-static bool equal(const tsl_array *a, const tsl_array *b)
-{
-    bool result;
-    OK(tsl_array_equal(a, b, &result, &why));
-    return result;
-}
-
 Test(sparse, entries_are_sorted_and_the_rest_is_the_default)
 {
     tsl_array *array = example();
@@ -141,12 +134,12 @@ Test(sparse, defaults_count_in_equality_only_where_they_show)
 {
     tsl_array *array = example(), *other = example();
     OK(tsl_sparse_set_default(other, &(int32_t){7}, &why));
-    cr_assert_not(equal(array, other));
-    cr_assert(equal(array_view_of(array, "1, ::2"), array_view_of(other, "1, ::2")));
-    cr_assert_not(equal(array_view_of(array, "0"), array_view_of(array, "1")));
-    cr_assert(equal(array, array_of(INT32S(9, 1, 9, 2, 9, 0), SHAPED(2, 3))));
-    cr_assert(equal(sparse_array_of(SHAPED(2), INT64S(0), INT32S(1), &(int32_t){2}),
-                    sparse_array_of(SHAPED(2), INT64S(1), INT32S(2), &(int32_t){1})));
+    cr_assert_not(arrays_equal(array, other));
+    cr_assert(arrays_equal(array_view_of(array, "1, ::2"), array_view_of(other, "1, ::2")));
+    cr_assert_not(arrays_equal(array_view_of(array, "0"), array_view_of(array, "1")));
+    cr_assert(arrays_equal(array, array_of(INT32S(9, 1, 9, 2, 9, 0), SHAPED(2, 3))));
+    cr_assert(arrays_equal(sparse_array_of(SHAPED(2), INT64S(0), INT32S(1), &(int32_t){2}),
+                           sparse_array_of(SHAPED(2), INT64S(1), INT32S(2), &(int32_t){1})));
 }
 
 Test(sparse, a_cast_stays_sparse_and_counts_as_the_dense_form_would)

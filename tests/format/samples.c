@@ -6,8 +6,6 @@
 #include "base/checked.h"
 #include "base/text.h"
 
-char sample_notes[4096];
-
 static tsl_reader *current;
 
 const char *sample_path(const char *name)
@@ -60,19 +58,11 @@ tsl_status sample_load(const char *path)
     return status;
 }
 
-static void keep_note(void *user, const char *note)
-{
-    (void)user;
-    size_t used = strlen(sample_notes);
-    snprintf(sample_notes + used, sizeof sample_notes - used, "%s\n", note);
-}
-
 const tsl_reader *sample_open(const char *path)
 {
-    tsl_open_options options = {.struct_size = sizeof options, .on_note = keep_note};
     tsl_reader_free(current);
-    sample_notes[0] = '\0';
-    OK(tsl_reader_open(path, &options, &current, &why));
+    notes_heard[0] = '\0';
+    current = open_noting(path, NULL);
     return current;
 }
 

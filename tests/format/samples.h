@@ -2,6 +2,7 @@
 #ifndef TESTS_FORMAT_SAMPLES_H
 #define TESTS_FORMAT_SAMPLES_H
 
+#include "support/reading.h"
 #include "support/writing.h"
 
 /* A string literal as the pointer and size that save_file() takes. */
@@ -21,9 +22,8 @@ const char *sample_cut(const char *name, size_t lost);
 /* Opens a file and reads all its tensors. Gives the first failure. */
 tsl_status sample_load(const char *path);
 
-/* The reader lasts until the next call. Its notes gather in `sample_notes`. */
+/* The reader lasts until the next call. Its notes gather in `notes_heard`. */
 const tsl_reader *sample_open(const char *path);
-extern char sample_notes[4096];
 
 /* Writes all of one file as another, or one array as a file. */
 tsl_status sample_convert(const char *from, const char *to, const tsl_write_options *options);

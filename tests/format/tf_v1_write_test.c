@@ -1,6 +1,7 @@
 #include "format/tf_v1/write.h"
 
 #include "base/text.h"
+#include "support/reading.h"
 #include "support/writing.h"
 
 Test(v1_write, a_copy_has_tensorflows_bytes)
@@ -36,7 +37,7 @@ Test(v1_write, dtypes_that_it_lacks_are_named_or_skipped)
     expect_scratch_files("");
     OK(save_as(TF_FIXTURE("v2_dtypes"), "out", WRITING(AS_V1, .skip_unsupported = true)));
     NOTED("left out 'bfloat16'");
-    tsl_reader *reader = open_written(scratch_path("out"));
+    tsl_reader *reader = open_noting(scratch_path("out"), NULL);
     cr_expect_eq(tsl_reader_tensor_count(reader), 18);
     tsl_reader_free(reader);
 }

@@ -1,3 +1,4 @@
+#include "support/reading.h"
 #include "support/writing.h"
 
 #define ONE_SHARD ".data-00000-of-00001"
@@ -45,7 +46,7 @@ Test(v2_write, payloads_start_at_multiples_of_the_alignment)
 {
     OK(save_as(TF_FIXTURE("v2_basic"), "out", WRITING(.alignment = 96)));
     expect_same_checkpoint(scratch_path("out"), TF_FIXTURE("v2_basic"));
-    tsl_reader *reader = open_written(scratch_path("out"));
+    tsl_reader *reader = open_noting(scratch_path("out"), NULL);
     for (size_t i = 0; i < tsl_reader_tensor_count(reader); i++) {
         tsl_piece_info info = {.struct_size = sizeof info};
         OK(tsl_tensor_piece_info(tsl_reader_tensor(reader, i), 0, &info, &why));
@@ -61,7 +62,7 @@ Test(v2_write, no_shard_passes_the_size_asked_for)
     OK(save_as(TF_FIXTURE("v2_snappy"), "out", WRITING(.max_shard_size = 64)));
     expect_same_checkpoint(scratch_path("out"), TF_FIXTURE("v2_snappy"));
     expect_stored_boxes(scratch_path("out"), "matrix", "0,3:- 3,3:-");
-    tsl_reader *reader = open_written(scratch_path("out"));
+    tsl_reader *reader = open_noting(scratch_path("out"), NULL);
     int64_t size;
     size_t file = 1;
     for (; tsl_reader_file(reader, file, &size); file++)

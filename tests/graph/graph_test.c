@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "graph/graph.h"
+#include "support/arrays.h"
 #include "transform/readers.h"
 
 static char outline[4096];
@@ -54,7 +55,7 @@ static const tsl_reader *with_graph(tsl_string bytes)
 {
     tsl_array *graph;
     OK(tsl_array_scalar(TSL_DTYPE_STRING, &bytes, &graph, &why));
-    return reader_holding("made", TSL_GRAPH_TENSOR, owned_array(graph), "k", VECTOR(INT8, 1), NULL);
+    return reader_holding("made", TSL_GRAPH_TENSOR, free_later(graph), "k", VECTOR(INT8, 1), NULL);
 }
 
 static tsl_status walk_bytes(const char *bytes)

@@ -1,4 +1,4 @@
-#include "report/models.h"
+#include "report/subjects.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -9,8 +9,8 @@ static tsl_reader *b;
 
 static void start(void)
 {
-    a = model_new(2);
-    b = model_new(2);
+    a = subject_new(2);
+    b = subject_new(2);
 }
 
 static void stop(void)
@@ -60,23 +60,23 @@ static tsl_array *scalar(tsl_dtype dtype, const void *value)
 
 Test(report_diff, names_dtypes_and_shapes_are_compared_in_order)
 {
-    model_add(a, "1", scalar(TSL_DTYPE_INT8, "\1"));
-    model_add(b, "2", scalar(TSL_DTYPE_INT8, "\1"));
-    model_add(a, "3", scalar(TSL_DTYPE_INT8, "\1"));
-    model_add(b, "3", scalar(TSL_DTYPE_FLOAT32, &(float){1}));
-    model_add(a, "4", float_matrix(1, 2, (float[]){1, 2}));
-    model_add(b, "4", float_matrix(2, 1, (float[]){1, 2}));
-    model_add(a, "5", scalar(TSL_DTYPE_INT8, "\1"));
-    model_add(b, "5", scalar(TSL_DTYPE_STRING, &(tsl_string){"\1", 1}));
+    subject_add(a, "1", scalar(TSL_DTYPE_INT8, "\1"));
+    subject_add(b, "2", scalar(TSL_DTYPE_INT8, "\1"));
+    subject_add(a, "3", scalar(TSL_DTYPE_INT8, "\1"));
+    subject_add(b, "3", scalar(TSL_DTYPE_FLOAT32, &(float){1}));
+    subject_add(a, "4", float_matrix(1, 2, (float[]){1, 2}));
+    subject_add(b, "4", float_matrix(2, 1, (float[]){1, 2}));
+    subject_add(a, "5", scalar(TSL_DTYPE_INT8, "\1"));
+    subject_add(b, "5", scalar(TSL_DTYPE_STRING, &(tsl_string){"\1", 1}));
     EXPECT_DIFF("1 a;2 b;3 dtype;4 shape;5 dtype;", 0);
     EXPECT_DIFF("1 a;2 b;4 shape;5 dtype;", .ignore_dtype = true);
 }
 
 Test(report_diff, values_are_compared_whatever_the_pieces)
 {
-    tsl_tensor *w = model_add(a, "w", float_matrix(2, 2, (float[]){NAN, 2, 110, 4}));
-    model_cut(a, w, (const char *[]){"-:1,1", "-:0,1", NULL});
-    model_add(b, "w", float_matrix(2, 2, (float[]){NAN, 1, 100, 4}));
+    tsl_tensor *w = subject_add(a, "w", float_matrix(2, 2, (float[]){NAN, 2, 110, 4}));
+    subject_cut(a, w, (const char *[]){"-:1,1", "-:0,1", NULL});
+    subject_add(b, "w", float_matrix(2, 2, (float[]){NAN, 1, 100, 4}));
     EXPECT_DIFF("w 2/4 10 1 [0, 1] [1, 0] [0, 1];", 0);
     EXPECT_DIFF("w 1/4 10 0.1 [1, 0] [1, 0] [1, 0];", .atol = 1);
     EXPECT_DIFF("", .atol = 1, .rtol = 0.1);
@@ -84,28 +84,28 @@ Test(report_diff, values_are_compared_whatever_the_pieces)
 
 Test(report_diff, strings_have_no_largest_difference)
 {
-    model_add(a, "s", scalar(TSL_DTYPE_STRING, &(tsl_string){"cat", 3}));
-    model_add(b, "s", scalar(TSL_DTYPE_STRING, &(tsl_string){"cats", 4}));
+    subject_add(a, "s", scalar(TSL_DTYPE_STRING, &(tsl_string){"cat", 3}));
+    subject_add(b, "s", scalar(TSL_DTYPE_STRING, &(tsl_string){"cats", 4}));
     EXPECT_DIFF("s 1/1 0 0 [] - -;", 0);
 }
 
 Test(report_diff, gaps_must_match_and_are_not_compared)
 {
-    tsl_tensor *x = model_add(a, "w", float_matrix(2, 3, (float[]){1, 8, 2, 2, 8, 1}));
-    tsl_tensor *y = model_add(b, "w", float_matrix(2, 3, (float[]){1, 9, 1, 1, 9, 1}));
-    model_cut(a, x, (const char *[]){"-:0,1", "-:2,1", NULL});
+    tsl_tensor *x = subject_add(a, "w", float_matrix(2, 3, (float[]){1, 8, 2, 2, 8, 1}));
+    tsl_tensor *y = subject_add(b, "w", float_matrix(2, 3, (float[]){1, 9, 1, 1, 9, 1}));
+    subject_cut(a, x, (const char *[]){"-:0,1", "-:2,1", NULL});
     EXPECT_DIFF("w cover;", 0);
-    model_cut(b, y, (const char *[]){"-:0,1", NULL});
+    subject_cut(b, y, (const char *[]){"-:0,1", NULL});
     EXPECT_DIFF("w cover;", 0);
-    model_cut(b, y, (const char *[]){"-:2,1", "0,1:0,1", "1,1:0,1", NULL});
+    subject_cut(b, y, (const char *[]){"-:2,1", "0,1:0,1", "1,1:0,1", NULL});
     EXPECT_DIFF("w 2/4 1 1 [0, 2] [0, 2] [0, 2];", 0);
 }
 
 Test(report_diff, vast_sparse_tensors_are_compared_by_entries_and_defaults)
 {
     const int64_t side = 1000000000;
-    model_add(a, "s", sparse_matrix(side, 2, SHAPE(0, 0, 5, 5), (float[]){2, 9}, 1));
-    model_add(b, "s", sparse_matrix(side, 2, SHAPE(0, 1, 5, 5), (float[]){1, 8}, 2));
+    subject_add(a, "s", sparse_matrix(side, 2, SHAPE(0, 0, 5, 5), (float[]){2, 9}, 1));
+    subject_add(b, "s", sparse_matrix(side, 2, SHAPE(0, 1, 5, 5), (float[]){1, 8}, 2));
     EXPECT_DIFF("s 999999999999999998/1000000000000000000 1 0.5 [0, 2] [0, 2] [0, 2];", 0);
 }
 
@@ -123,16 +123,16 @@ Test(report_diff, sparse_tensors_differ_as_their_dense_forms_do)
             dense[i] = float_matrix(SIDE, SIDE, values);
             OK(tsl_sparse_from_dense(dense[i], &values[round], &sparse[i], &why));
         }
-        model_add(a, "x", dense[0]);
-        model_add(b, "x", dense[1]);
+        subject_add(a, "x", dense[0]);
+        subject_add(b, "x", dense[1]);
         char want[256];
         snprintf(want, sizeof want, "%.255s", differences((tsl_diff_options){0}));
 
         tsl_reader *dense_a = a;
-        model_add(a = model_new(1), "x", sparse[0]);
+        subject_add(a = subject_new(1), "x", sparse[0]);
         EXPECT_DIFF(want, 0);
         tsl_reader_free(b);
-        model_add(b = model_new(1), "x", sparse[1]);
+        subject_add(b = subject_new(1), "x", sparse[1]);
         EXPECT_DIFF(want, 0);
         tsl_reader_free(dense_a);
         stop();
@@ -146,21 +146,21 @@ Test(report_diff, a_difference_is_found_past_the_first_batch_and_band)
     for (int i = 0; i < 300; i++) {
         char name[16];
         snprintf(name, sizeof name, "t%d", i);
-        model_add(a, name, float_matrix(1, 1, values));
-        model_add(b, name, float_matrix(1, 1, values));
+        subject_add(a, name, float_matrix(1, 1, values));
+        subject_add(b, name, float_matrix(1, 1, values));
     }
-    model_add(a, "z", float_matrix(700, 1000, values));
+    subject_add(a, "z", float_matrix(700, 1000, values));
     values[650123] = 2;
-    model_add(b, "z", float_matrix(700, 1000, values));
+    subject_add(b, "z", float_matrix(700, 1000, values));
     EXPECT_DIFF("z 1/700000 2 1 [650, 123] [650, 123] [650, 123];", 0);
 }
 
 Test(report_diff, an_unreadable_tensor_ends_the_report)
 {
-    model_add(a, "first", float_matrix(1, 1, (float[]){1}));
-    model_add(a, "w", float_matrix(1, 2, (float[]){1, 2}));
-    model_cut(b, model_add(b, "w", float_matrix(1, 2, (float[]){1, 2})),
-              (const char *[]){"-:-", "-:1,1", NULL});
+    subject_add(a, "first", float_matrix(1, 1, (float[]){1}));
+    subject_add(a, "w", float_matrix(1, 2, (float[]){1, 2}));
+    subject_cut(b, subject_add(b, "w", float_matrix(1, 2, (float[]){1, 2})),
+                (const char *[]){"-:-", "-:1,1", NULL});
     FAILS(tsl_report_diff(a, b, NULL, transcribe, NULL, &why), TSL_ERR_CONFLICT, "'w'");
     cr_expect_str_eq(seen, "first a;");
 }

@@ -54,6 +54,13 @@ tsl_array *array_view_of(const tsl_array *array, const char *index)
     return free_later(view);
 }
 
+bool arrays_equal(const tsl_array *a, const tsl_array *b)
+{
+    bool equal;
+    OK(tsl_array_equal(a, b, &equal, &why));
+    return equal;
+}
+
 tsl_span span_of_array(const tsl_array *array)
 {
     cr_assert_not_null(tsl_array_data(array));

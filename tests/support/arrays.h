@@ -30,6 +30,8 @@ tsl_array *sparse_array_of(int rank, const int64_t *shape, tsl_span indices, tsl
 tsl_array *int32_ramp(int rank, const int64_t *shape);
 tsl_array *array_view_of(const tsl_array *array, const char *index);
 
+bool arrays_equal(const tsl_array *a, const tsl_array *b);
+
 /* All the elements of a contiguous array. */
 tsl_span span_of_array(const tsl_array *array);
 

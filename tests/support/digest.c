@@ -15,7 +15,7 @@ static void digest_span(tsl_span values, uint32_t *digest)
     }
 }
 
-tsl_status digest_array(const tsl_array *array, uint32_t *digest)
+static tsl_status digest_array(const tsl_array *array, uint32_t *digest)
 {
     tsl_array *dense;
     tsl_status status = tsl_array_to_dense(array, &dense, &why);

@@ -5,7 +5,6 @@
 #include "support/support.h"
 
 /* Each continues `*digest`, and on failure leaves the cause in `why`. */
-tsl_status digest_array(const tsl_array *array, uint32_t *digest);
 
 /* Reads it whole, and then streams it backwards. A variant is only verified. */
 tsl_status digest_tensor(const tsl_reader *reader, const tsl_tensor *tensor, uint32_t *digest);

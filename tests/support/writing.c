@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "support/reading.h"
 
 char write_notes[8192];
 
@@ -20,16 +21,9 @@ void keep_write_note(void *user, const char *line)
     add_word(write_notes, sizeof write_notes, line);
 }
 
-tsl_reader *open_written(const char *path)
-{
-    tsl_reader *reader;
-    OK(tsl_reader_open(path, NULL, &reader, &why));
-    return reader;
-}
-
 tsl_status save_as(const char *from, const char *name, const tsl_write_options *options)
 {
-    tsl_reader *reader = open_written(from);
+    tsl_reader *reader = open_noting(from, NULL);
     tsl_status status = tsl_save(reader, scratch_path(name), options, &why);
     tsl_reader_free(reader);
     return status;
@@ -116,8 +110,8 @@ static bool same_bits(const tsl_array *a, const tsl_array *b)
 
 void expect_same_checkpoint(const char *path, const char *wanted)
 {
-    tsl_reader *ours = open_written(path);
-    tsl_reader *theirs = open_written(wanted);
+    tsl_reader *ours = open_noting(path, NULL);
+    tsl_reader *theirs = open_noting(wanted, NULL);
     cr_assert_eq(tsl_reader_tensor_count(ours), tsl_reader_tensor_count(theirs));
     const tsl_tensor *want;
     for (size_t i = 0; (want = tsl_reader_tensor(theirs, i)); i++) {
@@ -145,7 +139,7 @@ void expect_same_checkpoint(const char *path, const char *wanted)
 void expect_stored_boxes(const char *path, const char *name, const char *boxes)
 {
     char found[1024] = "";
-    tsl_reader *reader = open_written(path);
+    tsl_reader *reader = open_noting(path, NULL);
     const tsl_tensor *tensor;
     OK(tsl_reader_lookup(reader, name, &tensor, &why));
     for (size_t i = 0; i < tsl_tensor_piece_count(tensor); i++) {

@@ -19,8 +19,6 @@ extern char write_notes[8192];
 void keep_write_note(void *user, const char *line);
 #define NOTED(words) cr_assert_not_null(strstr(write_notes, words), "notes: %s", write_notes)
 
-tsl_reader *open_written(const char *path);
-
 /* Opens `from` and saves it under a name in the scratch folder. A failure is in `why`. */
 tsl_status save_as(const char *from, const char *name, const tsl_write_options *options);
 

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "support/arrays.h"
 #include "transform/readers.h"
 
 Test(density, to_sparse_keeps_every_value_whose_bits_are_not_zero)
@@ -38,7 +39,7 @@ Test(density, a_vast_sparse_tensor_is_never_made_dense_unasked)
     tsl_array *vast;
     OK(tsl_sparse_new(2, SHAPE(side, side), (tsl_span){TSL_DTYPE_INT64, SHAPE(5, side - 1), 2},
                       (tsl_span){TSL_DTYPE_FLOAT32, &(float){3}, 1}, NULL, &vast, &why));
-    const tsl_reader *a = reader_holding("a", "x", owned_array(vast), NULL);
+    const tsl_reader *a = reader_holding("a", "x", free_later(vast), NULL);
     const tsl_reader *b = resaved(slice_in_place(a, "x", "2:"));
     REFUSED(TSL_ERR_LIMIT, "'x'", tsl_transform_to_dense, a, "x");
     const tsl_reader *merged = MADE(tsl_transform_merge, READERS(b, a), NULL);

@@ -1,3 +1,4 @@
+#include "support/arrays.h"
 #include "transform/readers.h"
 
 Test(drop_optimizer, tells_tensorflow_1_slots_from_weights_with_like_names)
@@ -16,7 +17,7 @@ Test(drop_optimizer, knows_the_slots_of_bert_partitions_and_keras_sessions)
     OK(tsl_array_new(TSL_DTYPE_FLOAT32, 0, NULL, &scalar, &why));
     const tsl_reader *source = reader_holding(
         "in", "d/w", v, "d/w/adam_m", v, "d/w/w/part_0/RMSProp_1", v, "loss/d/w/part_0/Adagrad", v,
-        "training/Adam/d/w/m", v, "training/Adam/iter", owned_array(scalar), "d/w/m", v, "d/iter",
+        "training/Adam/d/w/m", v, "training/Adam/iter", free_later(scalar), "d/w/m", v, "d/iter",
         scalar, "beta1_power", v, "Adam", v, "d/w/.OPTIMIZER_SLOT/o/m", v, NULL);
     SAME_TEXT(names_text(MADE(tsl_transform_drop_optimizer, source)),
               "Adam beta1_power d/iter d/w d/w/m");

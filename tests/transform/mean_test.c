@@ -1,6 +1,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "support/arrays.h"
 #include "transform/readers.h"
 
 static const char *mean_text(const tsl_array *a, const tsl_array *b, const tsl_array *c)
@@ -33,7 +34,7 @@ Test(mean, averages_both_halves_of_complex_numbers)
 {
     tsl_array *value;
     OK(tsl_array_vector((tsl_span){TSL_DTYPE_COMPLEX64, (float[]){3, 6, 9, -3}, 2}, &value, &why));
-    SAME_TEXT(mean_text(owned_array(value), VECTOR(COMPLEX64, 0, 0), VECTOR(COMPLEX64, 3, 0)),
+    SAME_TEXT(mean_text(free_later(value), VECTOR(COMPLEX64, 0, 0), VECTOR(COMPLEX64, 3, 0)),
               "[2+2j, 3-1j]");
 }
 
@@ -57,7 +58,7 @@ Test(mean, a_tensor_of_many_bands_is_averaged_throughout)
             ((float *)tsl_array_data(array))[i] = (float)(which ? 3 * i : -i);
         sources[which] =
             resaved(MADE(tsl_transform_partition,
-                         reader_holding("in", "x", owned_array(array), NULL), CUT("x", which, 3)));
+                         reader_holding("in", "x", free_later(array), NULL), CUT("x", which, 3)));
     }
     static float mean[ROWS * COLUMNS];
     OK(tsl_reader_read_into(MADE(tsl_transform_mean, sources, 2), "x", NULL, TSL_DTYPE_NONE, mean,

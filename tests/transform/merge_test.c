@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "support/arrays.h"
 #include "transform/readers.h"
 
 #define HOW(...) (&(tsl_merge_options){.struct_size = sizeof(tsl_merge_options), __VA_ARGS__})
@@ -64,7 +65,7 @@ Test(merge, damage_is_not_taken_for_a_conflict)
     enum { COUNT = 1 << 20 };
     tsl_array *zeros;
     OK(tsl_array_new(TSL_DTYPE_INT32, 1, SHAPE(COUNT), &zeros, &why));
-    const tsl_reader *sound = reader_holding("sound", "x", owned_array(zeros), NULL);
+    const tsl_reader *sound = reader_holding("sound", "x", free_later(zeros), NULL);
     const tsl_reader *damaged = resaved(sound);
     flip_bit(tsl_reader_file(damaged, 1, NULL), 5);
     REFUSED(TSL_ERR_CORRUPT, "checksum", tsl_transform_merge,
@@ -206,7 +207,7 @@ Test(concat, refuses_a_length_that_overflows)
     OK(tsl_sparse_new(1, SHAPE(INT64_MAX), (tsl_span){.dtype = TSL_DTYPE_INT64},
                       (tsl_span){.dtype = TSL_DTYPE_INT8}, NULL, &longest, &why));
     REFUSED(TSL_ERR_LIMIT, "'x'", tsl_transform_merge,
-            READERS(reader_holding("a", "x", owned_array(longest), NULL),
+            READERS(reader_holding("a", "x", free_later(longest), NULL),
                     reader_holding("b", "x", longest, NULL)),
             CONCAT("x", 0));
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "feed/memory.h"
 #include "graph/edges.h"
+#include "support/arrays.h"
 
 tsl_reader *transformed;
 static tsli_buffer notes;
@@ -100,24 +101,19 @@ const tsl_reader *reader_holding(const char *path, ...)
     return MADE(tsli_catalog_finish, reader, TSL_SUCCESS);
 }
 
-const tsl_array *owned_array(tsl_array *array)
-{
-    return owned(array, tsli_array_release);
-}
-
 const tsl_array *vector_cast(tsl_dtype dtype, const double *values, size_t count)
 {
     tsl_array *doubles, *cast;
     OK(tsl_array_vector((tsl_span){TSL_DTYPE_FLOAT64, values, count}, &doubles, &why));
-    OK(tsl_array_cast(owned_array(doubles), dtype, &cast, NULL, &why));
-    return owned_array(cast);
+    OK(tsl_array_cast(free_later(doubles), dtype, &cast, NULL, &why));
+    return free_later(cast);
 }
 
 const tsl_array *sparse_form(const tsl_array *dense, const void *default_value)
 {
     tsl_array *sparse;
     OK(tsl_sparse_from_dense(dense, default_value, &sparse, &why));
-    return owned_array(sparse);
+    return free_later(sparse);
 }
 
 const tsl_slice *parsed_slice(const char *index)
@@ -159,7 +155,7 @@ const char *values_text(const tsl_reader *reader, const char *name, const char *
 {
     tsl_array *read, *dense;
     OK(tsl_reader_read(reader, name, parsed_slice(index), &read, &why));
-    OK(tsl_array_to_dense(owned_array(read), &dense, &why));
+    OK(tsl_array_to_dense(free_later(read), &dense, &why));
     tsl_span span = {tsl_array_dtype(dense), tsl_array_data(dense), (size_t)tsl_array_size(dense)};
     size_t size = tsl_span_format(span, NULL, 0) + 1;
     char *text = tsli_arena_alloc(&get_owner()->arena, size);

@@ -34,7 +34,6 @@ const tsl_reader *reader_holding(const char *path, ...);
 #define VECTOR(dtype, ...) vector_cast(TSL_DTYPE_##dtype, LIST(double, __VA_ARGS__))
 const tsl_array *vector_cast(tsl_dtype dtype, const double *values, size_t count);
 const tsl_array *sparse_form(const tsl_array *dense, const void *default_value);
-const tsl_array *owned_array(tsl_array *array);
 const tsl_slice *parsed_slice(const char *index);
 
 /* One tensor, or a part of it in its place. */

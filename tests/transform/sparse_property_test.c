@@ -4,6 +4,7 @@
 
 #include "array/array.h"
 #include "base/checked.h"
+#include "support/arrays.h"
 #include "transform/readers.h"
 
 enum { CASES = 120, MOST_AXES = 3, LONGEST = 5, MOST_SOURCES = 4 };
@@ -53,7 +54,7 @@ static tsl_array *blank_array(const kind *of)
 {
     tsl_array *array;
     OK(tsl_array_new(of->dtype, of->rank, of->shape, &array, &why));
-    owned_array(array);
+    free_later(array);
     return array;
 }
 
@@ -109,7 +110,7 @@ static tsl_array *view_at(const tsl_array *array, const char *index)
 {
     tsl_array *view;
     OK(tsl_array_view(array, parsed_slice(index), &view, &why));
-    owned_array(view);
+    free_later(view);
     return view;
 }
 

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/reading.h"
 #include "support/writing.h"
 
 #define DATA ".data-00000-of-00001"
@@ -21,7 +22,7 @@ static tsl_status link_parts(const char *names, bool allow_gaps, const char *out
     tsl_reader *readers[8];
     size_t count = strlen(names);
     for (size_t i = 0; i < count; i++)
-        readers[i] = open_written(scratch_path((char[]){names[i], '\0'}));
+        readers[i] = open_noting(scratch_path((char[]){names[i], '\0'}), NULL);
     tsl_status status = tsl_link_merge((const tsl_reader *const *)readers, count, allow_gaps,
                                        scratch_path(output), options, &why);
     for (size_t i = 0; i < count; i++)
@@ -139,7 +140,7 @@ Test(link, damage_stays_visible_and_a_short_file_is_refused)
 {
     flip_bit(scratch_path("b" DATA), 0);
     OK(link_parts("abc", false, "out", WRITING()));
-    tsl_reader *reader = open_written(scratch_path("out"));
+    tsl_reader *reader = open_noting(scratch_path("out"), NULL);
     FAILS(tsl_reader_verify(reader, NULL, NULL, NULL, &why), TSL_ERR_CORRUPT, "'m'");
     tsl_reader_free(reader);
     cr_assert_eq(truncate(scratch_path("b" DATA), 5), 0);

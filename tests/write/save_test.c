@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "base/checked.h"
+#include "support/reading.h"
 #include "support/writing.h"
 
 enum { ROWS = 700, COLUMNS = 1001 }; /* Several bands, and too large to check in passing. */
@@ -50,7 +51,7 @@ static tsl_reader *extracted(const char *path, const char *name, const char *ind
 {
     tsl_slice *slice;
     tsl_reader *result;
-    tsl_reader *reader = open_written(path);
+    tsl_reader *reader = open_noting(path, NULL);
     OK(tsl_slice_parse(index, &slice, &why));
     OK(tsl_transform_extract(reader, &(tsl_pick){name, NULL, slice}, 1, in_place, &result, &why));
     tsl_slice_free(slice);
@@ -63,12 +64,13 @@ Test(save, a_large_tensor_survives_repartitioning_in_place_in_both_versions)
     write_large("first");
     OK(save_as(scratch_path("first"), "out", WRITING()));
     for (int round = 0; round < 4; round++) {
-        tsl_reader *cut = partitioned(open_written(scratch_path("out")), "*", round % 2, 3 + round);
+        tsl_reader *cut =
+            partitioned(open_noting(scratch_path("out"), NULL), "*", round % 2, 3 + round);
         OK(save(cut, "out",
                 round == 1 ? WRITING(AS_V1, .replace = true) : WRITING(AS_V2, .replace = true)));
         expect_same_checkpoint(scratch_path("out"), scratch_path("first"));
     }
-    OK(save(partitioned(open_written(scratch_path("out")), "*", 0, 1), "joined", WRITING()));
+    OK(save(partitioned(open_noting(scratch_path("out"), NULL), "*", 0, 1), "joined", WRITING()));
     expect_same_file(scratch_path("joined.index"), scratch_path("first.index"));
 }
 
@@ -84,7 +86,8 @@ Test(save, the_output_does_not_depend_on_threads_or_memory)
 
 Test(save, slices_that_were_asked_for_are_kept_with_a_note)
 {
-    OK(save(partitioned(open_written(TF_FIXTURE("v2_strings")), "words", 1, 2), "out", WRITING()));
+    OK(save(partitioned(open_noting(TF_FIXTURE("v2_strings"), NULL), "words", 1, 2), "out",
+            WRITING()));
     NOTED("TensorFlow cannot rejoin tf-v2 slices of 'words' (string)");
     expect_same_checkpoint(scratch_path("out"), TF_FIXTURE("v2_strings"));
 }
@@ -122,7 +125,7 @@ Test(save, overflows_of_a_cast_are_counted_once_in_two_passes)
     add_ramp_piece(writer, "m", "-:-", 71);
     OK(tsl_writer_commit(writer, &why));
     tsl_writer_free(writer);
-    tsl_reader *reader = open_written(scratch_path("in"));
+    tsl_reader *reader = open_noting(scratch_path("in"), NULL);
     OK(tsl_transform_cast(reader, &(tsl_cast_rule){"m", TSL_DTYPE_INT8}, 1, &cast, &why));
     tsl_reader_free(reader);
     OK(save(cast, "out", WRITING(AS_V1)));
@@ -176,7 +179,7 @@ Test(save, a_slice_of_a_sparse_tensor_keeps_its_position)
 {
     OK(save(extracted(TF_FIXTURE("v2_sparse"), "x", "1:3", true), "out", WRITING()));
     expect_stored_boxes(scratch_path("out"), "x", "1,2:0,5");
-    tsl_reader *reader = open_written(scratch_path("out"));
+    tsl_reader *reader = open_noting(scratch_path("out"), NULL);
     float values[2];
     OK(tsl_reader_read_into(reader, "x/values", NULL, TSL_DTYPE_NONE, values, sizeof values, &why));
     cr_expect(values[0] == 2 && values[1] == 3);
@@ -186,7 +189,7 @@ Test(save, a_slice_of_a_sparse_tensor_keeps_its_position)
 Test(save, a_tensor_named_like_a_part_of_a_sparse_one_is_refused)
 {
     const tsl_rename_rule rules[] = {{"^matrix$", "vector/default_value"}};
-    tsl_reader *reader = open_written(TF_FIXTURE("v2_basic"));
+    tsl_reader *reader = open_noting(TF_FIXTURE("v2_basic"), NULL);
     tsl_reader *sparse;
     tsl_reader *renamed;
     OK(tsl_transform_rename(reader, rules, 1, &renamed, &why));
@@ -266,7 +269,7 @@ Test(save, a_sparse_default_stays_in_the_shard_of_its_shape)
         OK(tsl_writer_add(writer, "x", sparse, &why));
         OK(tsl_writer_commit(writer, &why));
         tsl_writer_free(writer);
-        tsl_reader *reader = open_written(scratch_path(outputs[i][1]));
+        tsl_reader *reader = open_noting(scratch_path(outputs[i][1]), NULL);
         const tsl_tensor *x = tsl_reader_tensor(reader, 0);
         const char *shape_file = tsl_tensor_piece_file(tsl_tensor_part(x, 2), 0);
         cr_assert_str_neq(tsl_tensor_piece_file(tsl_tensor_part(x, 1), 0), shape_file);

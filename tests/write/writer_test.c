@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/text.h"
+#include "support/reading.h"
 #include "support/writing.h"
 
 static tsl_writer *writer;
@@ -28,7 +29,7 @@ TestSuite(writer, .fini = drop);
 /* Takes the array. */
 static void expect_stored(const char *checkpoint, const char *name, tsl_array *wanted)
 {
-    tsl_reader *reader = open_written(scratch_path(checkpoint));
+    tsl_reader *reader = open_noting(scratch_path(checkpoint), NULL);
     tsl_array *stored;
     bool equal;
     OK(tsl_reader_read(reader, name, NULL, &stored, &why));
@@ -50,7 +51,7 @@ static void add_from(const tsl_reader *reader, const char *name)
 
 static void add_all_from(const char *path, size_t count, const char *const *names)
 {
-    tsl_reader *reader = open_written(path);
+    tsl_reader *reader = open_noting(path, NULL);
     for (size_t i = 0; i < count; i++)
         add_from(reader, names[i]);
     tsl_reader_free(reader);
@@ -157,7 +158,7 @@ Test(writer, pieces_filled_at_once_in_random_chunks_read_back_whole)
 
 Test(writer, a_strided_view_is_written_in_its_own_order)
 {
-    tsl_reader *reader = open_written(TF_FIXTURE("v2_basic"));
+    tsl_reader *reader = open_noting(TF_FIXTURE("v2_basic"), NULL);
     const char *const names[] = {"matrix", "words"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         tsl_array *array;
@@ -210,7 +211,7 @@ Test(writer, a_skipped_tensor_takes_its_values_and_stores_none)
     OK(tsl_writer_append(piece, (tsl_span){TSL_DTYPE_BFLOAT16, halves, 2}, &why));
     commit();
     NOTED("left out 'dense' (bfloat16)");
-    tsl_reader *reader = open_written(scratch_path("out"));
+    tsl_reader *reader = open_noting(scratch_path("out"), NULL);
     cr_expect_eq(tsl_reader_tensor_count(reader), 0);
     tsl_reader_free(reader);
     tsl_array_free(sparse);
@@ -221,7 +222,7 @@ Test(writer, a_checkpoint_with_no_tensors_opens)
     start("out", WRITING());
     commit();
     expect_scratch_files("out.data-00000-of-00001 out.index");
-    tsl_reader *reader = open_written(scratch_path("out"));
+    tsl_reader *reader = open_noting(scratch_path("out"), NULL);
     cr_expect_eq(tsl_reader_tensor_count(reader), 0);
     tsl_reader_free(reader);
 }

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/checked.h"
+#include "base/text.h"
 #include "feed/chunks.h"
 #include "format/scatter.h"
 
@@ -43,19 +44,6 @@ static tsl_status decode_bytes(tsli_decoder *decoder, int64_t count, void *out, 
     return TSL_SUCCESS;
 }
 
-/* Returns the bytes written, or 0 if Unicode has no such character. */
-static size_t put_utf8(uint32_t point, char *out)
-{
-    static const uint8_t lead[] = {0, 0x00, 0xc0, 0xe0, 0xf0};
-    if (point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
-        return 0;
-    size_t size = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, point >>= 6)
-        out[i] = (char)(0x80 | (point & 0x3f));
-    out[0] = (char)(lead[size] | point);
-    return size;
-}
-
 static tsl_status to_utf8(tsl_string units, bool big_endian, tsli_arena *strings, tsl_string *out,
                           tsl_error *err)
 {
@@ -67,7 +55,7 @@ static tsl_status to_utf8(tsl_string units, bool big_endian, tsli_arena *strings
         uint32_t point = tsli_load32(units.data + at);
         if (big_endian)
             point = __builtin_bswap32(point);
-        size_t size = put_utf8(point, text + out->size);
+        size_t size = tsli_utf8_encode(point, text + out->size);
         if (size == 0)
             return tsli_fail(err, TSL_ERR_CORRUPT,
                              "a string holds U+%04" PRIX32 ", which is not a character", point);

@@ -233,19 +233,14 @@ static tsl_status read_shard(shard_index *index, const char *index_path, size_t 
                : status;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static tsl_status check_all_found(const shard_index *index, const char *index_path, tsl_error *err)
 {
     tsli_source *const *shards = index->reader->files + 1;
     for (const mapping *entry = index->map; entry < index->map + index->count; entry++) {
         if (entry->found)
             continue;
-        const char **file =
-            bsearch(&entry->file, index->files, index->file_count, sizeof *file, compare_texts);
+        const char **file = bsearch(&entry->file, index->files, index->file_count, sizeof *file,
+                                    tsli_compare_c_strings);
         if (tsli_source_errno(shards[file - index->files]) == 0)
             return tsli_fail(err, TSL_ERR_CORRUPT, "%s: tensor %s is not in its shard, %s",
                              index_path, tsli_quote(entry->name).text, entry->file);

@@ -177,11 +177,6 @@ static tsl_status publish_set(output *out, const file_set *set, tsl_error *err)
     return status == TSL_SUCCESS ? tsli_stage_barrier(stage, err) : status;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Marks the old shards whose names the new ones take, and tells whether there are any. */
 static bool mark_reused(output *out)
 {
@@ -189,7 +184,7 @@ static bool mark_reused(output *out)
     for (uint32_t s = 0; s < out->count && out->old_count > 0; s++) {
         const char *name = tsli_path_name(out->paths[s]);
         const char **old =
-            bsearch(&name, out->old_names, out->old_count, sizeof *old, compare_names);
+            bsearch(&name, out->old_names, out->old_count, sizeof *old, tsli_compare_c_strings);
         if (old)
             any = out->old_is_reused[old - out->old_names] = true;
     }

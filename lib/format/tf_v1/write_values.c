@@ -7,6 +7,7 @@
 #include "codec/crc.h"
 #include "codec/messages.h"
 #include "codec/varint.h"
+#include "format/proto_values.h"
 #include "format/scatter.h"
 
 enum { BATCH = 16384 }; /* Elements encoded at a time. */
@@ -18,13 +19,6 @@ typedef struct encoder {
     uint64_t *numbers; /* BATCH of them. */
     uint8_t *varints;
 } encoder;
-
-/* Whether a packed run of them is the plain array. */
-static bool is_plain(tsl_dtype dtype)
-{
-    return dtype == TSL_DTYPE_FLOAT32 || dtype == TSL_DTYPE_FLOAT64 ||
-           tsl_dtype_kind(dtype) == TSL_KIND_COMPLEX;
-}
 
 /* Signed integers are sign-extended to 64 bits; others, and float16's bits, are not. */
 static void widen(const encoder *self, const uint8_t *values, size_t count)
@@ -144,7 +138,7 @@ static tsl_status run_pass(pass_fn pass, tsli_piece_fn take, tsli_v1_record *rec
 tsl_status tsli_v1_measure_values(tsli_v1_record *records, tsli_scan *scan, tsl_error *err)
 {
     const tsl_tensor *tensor = records->tensor;
-    if (!is_plain(tensor->dtype) && tensor->dtype != TSL_DTYPE_BOOL)
+    if (!tsli_proto_values_are_plain(tensor->dtype) && tensor->dtype != TSL_DTYPE_BOOL)
         return run_pass(tsli_scatter_to_measure,
                         tensor->dtype == TSL_DTYPE_STRING ? measure_strings : measure_varints,
                         records, scan, err);
@@ -161,9 +155,9 @@ tsl_status tsli_v1_write_values(tsli_v1_record *records, tsli_scan *scan, tsl_er
 {
     const tsl_tensor *tensor = records->tensor;
     size_t count = tsl_tensor_piece_count(tensor);
-    tsli_piece_fn take = tensor->dtype == TSL_DTYPE_STRING ? write_strings
-                         : is_plain(tensor->dtype)         ? write_plain
-                                                           : write_varints;
+    tsli_piece_fn take = tensor->dtype == TSL_DTYPE_STRING            ? write_strings
+                         : tsli_proto_values_are_plain(tensor->dtype) ? write_plain
+                                                                      : write_varints;
     tsl_status status = TSL_SUCCESS;
     for (size_t i = 0; status == TSL_SUCCESS && i < count; i++)
         status = tsli_sink_reserve(records[i].sink, records[i].values.offset,

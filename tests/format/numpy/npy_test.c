@@ -103,7 +103,7 @@ Test(npy, bytes_after_the_array_are_noted)
     const char *path =
         npy_of("{'descr': '|u1', 'fortran_order': False, 'shape': ()}", LITERAL("\7more"));
     SAMPLE_HAS(sample_open(path), "a", "...", 7);
-    cr_expect_not_null(strstr(sample_notes, "4 bytes after"));
+    cr_expect_not_null(strstr(notes_heard, "4 bytes after"));
 }
 
 Test(npy, what_numpy_would_alter_is_not_written)

@@ -86,8 +86,8 @@ Test(npz, a_zipped_folder_is_read_without_its_clutter)
     const tsl_reader *reader = sample_open(ZIP_OF("d/", "d/m.npy", "__MACOSX/d/._m.npy", "d/READ"));
     cr_expect_eq(tsl_reader_tensor_count(reader), 1);
     sample_expect_matrix(reader, "d/m");
-    cr_expect_not_null(strstr(sample_notes, "'d/READ'"));
-    cr_expect_null(strstr(sample_notes, "MACOSX"));
+    cr_expect_not_null(strstr(notes_heard, "'d/READ'"));
+    cr_expect_null(strstr(notes_heard, "MACOSX"));
 }
 
 Test(npz, other_archives_are_called_what_they_are)

@@ -138,7 +138,7 @@ Test(scipy, added_members_are_noted)
 {
     sample_open(MATRIX_OF("coo", {"shape", INTEGERS(1, 1)}, {"row", INTEGERS(0)},
                           {"col", INTEGERS(0)}, {"data", INTEGERS(5)}, {"labels", INTEGERS(1)}));
-    cr_expect_not_null(strstr(sample_notes, "1 of its arrays"));
+    cr_expect_not_null(strstr(notes_heard, "1 of its arrays"));
 }
 
 Test(scipy, a_dense_tensor_is_not_written)

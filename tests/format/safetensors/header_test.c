@@ -135,5 +135,5 @@ Test(safetensors, a_graph_that_does_not_decode_is_left_out_with_a_note)
     const tsl_reader *reader =
         sample_open(file_of("{\"__metadata__\":{\"tsl_object_graph\":\"!!!!\"}}", "", 0));
     cr_expect_eq(tsl_reader_tensor_count(reader), 0);
-    cr_expect_not_null(strstr(sample_notes, "base64"));
+    cr_expect_not_null(strstr(notes_heard, "base64"));
 }

@@ -32,7 +32,7 @@ Test(safetensors_index, the_set_opens_by_its_index_its_folder_or_its_name)
 Test(safetensors_index, a_shard_opens_alone_with_a_note)
 {
     cr_expect_eq(tsl_reader_tensor_count(sample_open(sample_path("sharded/" SECOND))), 1);
-    cr_expect_not_null(strstr(sample_notes, INDEX));
+    cr_expect_not_null(strstr(notes_heard, INDEX));
 }
 
 Test(safetensors_index, an_index_saved_on_windows_is_read)
@@ -51,7 +51,7 @@ Test(safetensors_index, plain_metadata_is_kept_and_totals_are_not)
     cr_expect_str_eq(key.data, "step");
     cr_expect_str_eq(value.data, "7");
     cr_expect_not(tsl_reader_metadata(reader, 1, &key, &value));
-    cr_expect_not_null(strstr(sample_notes, "'deep'"));
+    cr_expect_not_null(strstr(notes_heard, "'deep'"));
 }
 
 Test(safetensors_index, a_shard_must_be_inside_the_folder)
@@ -85,7 +85,7 @@ Test(safetensors_index, a_missing_shard_is_noted_and_stops_a_copy)
 {
     const char *path = index_of(MAP(BOTH ", \"bias\": \"gone.safetensors\""));
     expect_both(path);
-    cr_expect_not_null(strstr(sample_notes, "gone.safetensors is missing"));
+    cr_expect_not_null(strstr(notes_heard, "gone.safetensors is missing"));
     FAILS(sample_convert(path, scratch_path("a.npz"), WRITING()), TSL_ERR_INCOMPLETE,
           "gone.safetensors");
 }
@@ -99,5 +99,5 @@ Test(safetensors_index, the_index_chooses_between_two_shards_with_one_name)
     OK(tsl_reader_lookup(reader, "matrix", &matrix, &why));
     cr_expect_str_eq(tsl_tensor_piece_file(matrix, 0), scratch_path(FIRST));
     cr_expect_eq(tsl_reader_tensor_count(reader), 5);
-    cr_expect_not_null(strstr(sample_notes, "'matrix' in all.safetensors is left out"));
+    cr_expect_not_null(strstr(notes_heard, "'matrix' in all.safetensors is left out"));
 }

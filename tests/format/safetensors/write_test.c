@@ -124,7 +124,7 @@ Test(safetensors_write, a_graph_whose_tensors_are_gone_is_left_out_with_a_note)
     tsl_array *graph = graph_of(data_path("tensorflow/training/ckpt-1"));
     OK(sample_write(scratch_path(OUT), TSL_GRAPH_TENSOR, graph, WRITING()));
     cr_expect_eq(tsl_reader_tensor_count(sample_open(scratch_path(OUT))), 0);
-    cr_expect_not_null(strstr(sample_notes, "which is not there"));
+    cr_expect_not_null(strstr(notes_heard, "which is not there"));
     tsl_array_free(graph);
 }
 

@@ -1,11 +1,11 @@
-#include "report/models.h"
+#include "report/subjects.h"
 
 #include <stdio.h>
 
 #include "base/text.h"
 #include "feed/memory.h"
 
-tsl_reader *model_new(int threads)
+tsl_reader *subject_new(int threads)
 {
     tsl_reader *reader = NULL;
     OK(tsli_catalog_new(&(tsli_settings){.threads = threads, .memory_budget = 1 << 20}, &reader,
@@ -18,7 +18,7 @@ static void free_array(void *array)
     tsl_array_free(array);
 }
 
-tsl_tensor *model_add(tsl_reader *reader, const char *name, tsl_array *array)
+tsl_tensor *subject_add(tsl_reader *reader, const char *name, tsl_array *array)
 {
     tsl_tensor tensor;
     tsli_tensor_of_array(tsli_string_of(tsli_arena_text(&reader->arena, tsli_string_of(name))),
@@ -29,7 +29,7 @@ tsl_tensor *model_add(tsl_reader *reader, const char *name, tsl_array *array)
     return (tsl_tensor *)tsl_reader_find(reader, tensor.name);
 }
 
-void model_cut(tsl_reader *reader, tsl_tensor *tensor, const char *const *boxes)
+void subject_cut(tsl_reader *reader, tsl_tensor *tensor, const char *const *boxes)
 {
     size_t count = 0;
     while (boxes[count])
