@@ -2,20 +2,24 @@
 
 #include <stdlib.h>
 
-static tsl_array *lent[1024];
+#include "base/memory.h"
+
+static tsl_array **lent;
 static size_t lent_count;
+static size_t lent_capacity;
 
 static void free_lent(void)
 {
     while (lent_count > 0)
         tsl_array_free(lent[--lent_count]);
+    free(lent);
 }
 
 tsl_array *free_later(tsl_array *array)
 {
     if (lent_count == 0)
         atexit(free_lent);
-    cr_assert_lt(lent_count, COUNT_OF(lent));
+    OK(tsli_grow(&lent, &lent_capacity, lent_count + 1, sizeof(tsl_array *), &why));
     return lent[lent_count++] = array;
 }
 
