@@ -1,5 +1,4 @@
-/* The same work with bare system calls on a data file, and no index to parse: the machine's limit.
- */
+/* The same work with bare system calls on a data file, and no index: the machine's limit. */
 #include <fcntl.h>
 #include <isa-l/crc.h>
 #include <pthread.h>

@@ -21,8 +21,7 @@ static inline bool tsli_dtype_is_wide_integer(tsl_dtype dtype)
     return dtype == TSL_DTYPE_INT64 || dtype == TSL_DTYPE_UINT64;
 }
 
-/* Whether files may spell one value in several ways, as for bools and types narrower than a byte.
- */
+/* Whether files may spell a value in several ways, as for bools and types under a byte wide. */
 static inline bool tsli_dtype_needs_tidying(tsl_dtype dtype)
 {
     return dtype == TSL_DTYPE_BOOL || tsli_dtype_bits(dtype) < 8;

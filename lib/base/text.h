@@ -37,8 +37,7 @@ size_t tsli_escape(tsl_string text, char *out, size_t capacity);
 /* The same, but text that does not fit loses its middle to "...". `capacity` is at least 8. */
 void tsli_escape_ends(tsl_string text, char *out, size_t capacity);
 
-/* `*` (which also matches `/`), `?` and `[a-z]` or `[!a-z]`. Unlike fnmatch, it reads past a NUL.
- */
+/* `*` (which also matches `/`), `?` and `[a-z]` or `[!a-z]`. Unlike fnmatch, NUL is no end. */
 bool tsli_glob_matches(const char *pattern, tsl_string text);
 
 #endif

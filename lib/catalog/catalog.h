@@ -55,8 +55,7 @@ struct tsl_reader {
 
 tsl_status tsli_catalog_new(const tsli_settings *settings, tsl_reader **out, tsl_error *err);
 
-/* An empty reader with the settings, format, path, metadata and flags of `source`, which it keeps.
- */
+/* An empty reader that keeps `source`, and has its settings, format, path, metadata and flags. */
 tsl_status tsli_catalog_derive(const tsl_reader *source, tsl_reader **out, tsl_error *err);
 
 /* Takes a reference, for tsl_reader_free(). */
@@ -72,8 +71,7 @@ tsl_status tsli_catalog_keep(tsl_reader *reader, const tsl_reader *other, tsl_er
 tsl_status tsli_catalog_own(tsl_reader *reader, tsl_release_fn release, void *object,
                             tsl_error *err);
 
-/* Appends an entry. What it points to, its NUL-terminated name included, must outlive the reader.
- */
+/* Appends an entry. Its NUL-terminated name, and all else it points to, must outlive the reader. */
 tsl_status tsli_catalog_add(tsl_reader *reader, const tsl_tensor *tensor, tsl_error *err);
 
 /* Copies the pair into the arena. A repeated key replaces the earlier value on sealing. */
@@ -83,8 +81,7 @@ tsl_status tsli_catalog_add_metadata(tsl_reader *reader, tsl_string key, tsl_str
 /* Lists a source of the reader's pool as one of the checkpoint's files. */
 tsl_status tsli_catalog_add_file(tsl_reader *reader, tsli_source *source, tsl_error *err);
 
-/* Sorts by name, and fails with TSL_ERR_CONFLICT on a repeated one. May be called again after
- * edits. */
+/* Sorts by name; a repeated one is TSL_ERR_CONFLICT. May be called again after edits. */
 tsl_status tsli_catalog_seal(tsl_reader *reader, tsl_error *err);
 
 /* Ends a constructor: seals and hands over the reader if `status` is a success; else frees it. */

@@ -25,8 +25,7 @@ typedef struct tsli_encoding {
     size_t state_size;
     bool owns_crc; /* The segment's CRC is not of its bytes as they lie: finish() compares it. */
     tsl_status (*start)(tsli_decoder *decoder, tsl_error *err);
-    /* Writes the next elements to `out`, which need not be aligned; string bytes go in `strings`.
-     */
+    /* Writes the next elements to `out`, aligned or not; string bytes go in `strings`. */
     tsl_status (*decode)(tsli_decoder *decoder, int64_t count, void *out, tsli_arena *strings,
                          tsl_error *err);
     /* Without it, skipped elements are decoded and dropped. */

@@ -28,8 +28,7 @@ void tsli_ranges_layout(int rank, const int64_t *shape, const tsli_axis *axes, s
 /* The first offset of such a layout, and the bytes from there to the end of its last element. */
 int64_t tsli_ranges_span(const tsli_layout *from, size_t width, int64_t *first);
 
-/* Visits, in ascending order, ranges that together fill `to`. It changes and restores both layouts.
- */
+/* Visits ascending ranges that together fill `to`. It changes and restores both layouts. */
 tsl_status tsli_ranges_each(tsli_layout *to, tsli_layout *from, const tsli_range_rules *rules,
                             tsli_range_fn visit, void *context, tsl_error *err);
 

@@ -1,7 +1,6 @@
 /* A tensor: its description, and the operations that produce its values.
  *
- * An entry is a plain value. A transform copies it, changes what it must, and keeps its source
- * alive. */
+ * An entry is a plain value. A transform copies it, edits the copy, and keeps its source alive. */
 #ifndef TSLI_CATALOG_TENSOR_H
 #define TSLI_CATALOG_TENSOR_H
 
@@ -68,8 +67,7 @@ tsl_status tsli_tensor_check_piece(const tsl_tensor *tensor, size_t index, tsl_e
 /* Finds a stored piece and checks that its file holds it. `check` is as for a locator. */
 tsl_status tsli_tensor_locate(const tsl_tensor *tensor, size_t index, bool check, tsl_error *err);
 
-/* Returns `status`, having made the message of a failure name the tensor, the slice and the file.
- */
+/* Returns `status`, having made a failure's message name the tensor, the slice and the file. */
 tsl_status tsli_tensor_blame(const tsl_tensor *tensor, size_t index, tsl_status status,
                              tsl_error *err);
 

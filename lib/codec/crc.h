@@ -13,8 +13,7 @@ uint32_t tsli_crc(tsli_crc_kind kind, uint32_t crc, const void *data, size_t siz
 uint32_t tsli_crc_combine(tsli_crc_kind kind, uint32_t first, uint32_t second,
                           uint64_t second_size);
 
-/* Every comparison of CRCs goes through here, so that a fuzzer can reach the parsers behind them.
- */
+/* All CRCs are compared here, so that a fuzzer can reach the parsers behind them. */
 static inline bool tsli_crc_matches(uint32_t computed, uint32_t stored)
 {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION

@@ -1,7 +1,6 @@
 /* Streams: the decoded bytes of a segment, in order, through a small buffer.
  *
- * Reading past the end is TSL_ERR_CORRUPT. Messages about bytes do not name the file; callers add
- * it. */
+ * Reading past the end is TSL_ERR_CORRUPT. Callers add the file's name to messages about bytes. */
 #ifndef TSLI_CODEC_STREAM_H
 #define TSLI_CODEC_STREAM_H
 
@@ -54,8 +53,7 @@ tsl_status tsli_stream_skip(tsli_stream *stream, uint64_t size, tsl_error *err);
 /* Reads a protobuf field's tag. For a bytes field `value` is its size; otherwise its value. */
 tsl_status tsli_stream_field(tsli_stream *stream, uint64_t *tag, uint64_t *value, tsl_error *err);
 
-/* If checking: reads whatever is left, and fails unless the CRC and the decoded size are as
- * declared. */
+/* If checking: reads the rest, and fails unless the CRC and decoded size are as declared. */
 tsl_status tsli_stream_finish(tsli_stream *stream, tsl_error *err);
 
 #endif

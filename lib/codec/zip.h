@@ -58,8 +58,7 @@ typedef tsl_status (*tsli_zip_fill_fn)(const void *context, tsli_outlet *outlet,
 tsl_status tsli_zip_add(tsli_zip_writer *zip, tsl_string name, tsli_zip_fill_fn fill,
                         const void *context, tsl_error *err);
 
-/* Writes the directory if `status` is a success, and clears the writer. Yields the first failure.
- */
+/* Writes the directory on success, and clears the writer. Returns the first failure. */
 tsl_status tsli_zip_finish(tsli_zip_writer *zip, tsl_status status, tsl_error *err);
 
 #endif

@@ -23,8 +23,7 @@ static void put(record *r, size_t width, uint64_t value)
     r->size += width;
 }
 
-/* The fields that a local header and a directory entry share. With an extra, the sizes are there.
- */
+/* The fields common to local headers and directory entries. With an extra, the sizes are there. */
 static void put_member(record *r, const tsli_zip_member *member, size_t extra_size)
 {
     put(r, 2, VERSION_ZIP64);

@@ -20,8 +20,7 @@ struct tsli_scan {
     _Atomic(const tsl_tensor *) overflowed; /* The first by name of the tensors that had any. */
 };
 
-/* Takes the reader's settings. A `thorough` scan checks all that it touches, unless told never to.
- */
+/* Takes the reader's settings. A `thorough` scan checks all it touches, unless set to never. */
 void tsli_scan_start(tsli_scan *scan, const tsl_reader *reader, bool thorough);
 
 typedef struct tsli_feed_ops {

@@ -31,8 +31,7 @@ tsl_status tsli_stored_add(tsl_reader *reader, const tsli_stored *stored, tsl_er
 tsl_status tsli_stored_add_unreadable(tsl_reader *reader, const tsli_stored *stored,
                                       const char *reason, tsl_error *err);
 
-/* Copies a piece and its segment into the reader's arena, and joins them. NULL if memory runs out.
- */
+/* Copies a piece and its segment into the reader's arena, and joins them. NULL if out of memory. */
 tsli_piece *tsli_stored_piece(tsl_reader *reader, const tsli_piece *piece,
                               const tsli_segment *segment);
 

@@ -55,8 +55,7 @@ static tsl_status malformed(tsl_error *err)
     return tsli_fail(err, TSL_ERR_CORRUPT, "its values are malformed");
 }
 
-/* Steps to the next use of the field. `is_run` means that `value` is a size, and the bytes follow.
- */
+/* Steps to the next use of the field. With `is_run`, `value` is a size, and the bytes follow. */
 static tsl_status find_field(tsli_decoder *decoder, bool *is_run, uint64_t *value, tsl_error *err)
 {
     values *v = decoder->state;

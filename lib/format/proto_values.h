@@ -1,5 +1,4 @@
-/* Decoding the typed value fields of a TensorProto, such as float_val, in any runs, packed or not.
- */
+/* Decoding a TensorProto's typed value fields, such as float_val, in any runs, packed or not. */
 #ifndef TSLI_FORMAT_PROTO_VALUES_H
 #define TSLI_FORMAT_PROTO_VALUES_H
 

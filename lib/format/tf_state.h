@@ -16,8 +16,7 @@ typedef struct tsli_state {
 /* Whether the first bytes of a file look like one. */
 bool tsli_state_recognise(tsl_string head);
 
-/* All of the result is in `arena`. Malformed text is TSL_ERR_CORRUPT, and the message gives its
- * line. */
+/* All of the result is in `arena`. Malformed text is TSL_ERR_CORRUPT, with its line number. */
 tsl_status tsli_state_parse(tsl_string text, tsli_arena *arena, tsli_state *out, tsl_error *err);
 
 #endif

@@ -117,8 +117,7 @@ static int compare_wishes(const void *left, const void *right)
                                 : TSLI_COMPARE(a->position, b->position);
 }
 
-/* Lists a wish per edge, shallow ones first. Slots, and what is under them, have no path to move.
- */
+/* Lists a wish per edge, shallow ones first. Slots, and all under them, have no path to move. */
 static tsl_status list_wishes(mover *self, tsl_error *err)
 {
     const tsli_routes *routes = &self->graph->loaded;

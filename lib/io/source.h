@@ -33,8 +33,7 @@ tsl_status tsli_files_open(tsli_files *files, const char *path, tsli_source **ou
 tsl_status tsli_files_list(tsli_files *files, const char *folder, tsli_arena *arena,
                            const char ***names, size_t *count, tsl_error *err);
 
-/* Makes a source of an open file, such as an unlinked scratch file. It owns `fd`, even on failure.
- */
+/* Makes a source of an open file, such as a scratch file. It owns `fd`, even on failure. */
 tsl_status tsli_files_adopt(tsli_files *files, const char *label, int fd, uint64_t size,
                             tsli_source **out, tsl_error *err);
 

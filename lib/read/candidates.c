@@ -116,8 +116,7 @@ static int compare_path(const void *path, const void *other)
                   tsli_path_name(tsli_source_path(((const candidate *)other)->source)));
 }
 
-/* Strikes out the shards that an index of JSON lists.
- */
+/* Strikes out the shards that a JSON index lists. */
 static tsl_status strike_listed(survey *s, candidate *index, tsl_error *err)
 {
     tsl_reader *trial;

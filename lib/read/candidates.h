@@ -13,8 +13,7 @@ tsl_status tsli_choose_in_folder(tsli_search *search, const char *folder, tsli_l
 tsl_status tsli_choose_by_base(tsli_search *search, const char *base, tsli_location *out,
                                tsl_error *err);
 
-/* Among the files that a glob in the last component matches. Several V1 files are one checkpoint.
- */
+/* Among the matches of a glob in the last component. Several V1 files are one checkpoint. */
 tsl_status tsli_choose_by_glob(tsli_search *search, const char *glob, tsli_location *out,
                                tsl_error *err);
 

@@ -16,8 +16,7 @@ typedef struct tsli_location {
 typedef struct tsli_search {
     tsl_reader *reader; /* Lends its pool and its listener. */
     tsli_arena arena;   /* Holds all that the search makes. */
-    bool is_following; /* The path came from a file, so it leads to no further folder or state file.
-                        */
+    bool is_following;  /* A path from a file leads to no further folder or state file. */
 } tsli_search;
 
 /* What a file's content says that it is. */

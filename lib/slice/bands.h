@@ -1,4 +1,4 @@
-/* Cutting a selection into bands: runs of its elements, in row-major order, that are boxes of
+/* Cutting a selection into bands: row-major runs of its elements that are boxes of
  * items. */
 #ifndef TSLI_SLICE_BANDS_H
 #define TSLI_SLICE_BANDS_H

@@ -15,8 +15,7 @@ typedef struct tsli_boxes {
     int64_t held; /* The sum of their elements, or INT64_MAX if that is more. */
 } tsli_boxes;
 
-/* Checks that a box fits a shape, and fills in its lengths. `box` may be NULL for all of it, or
- * `out`. */
+/* Checks that a box fits a shape, and fills in its lengths. `box` may be `out`, or NULL for all. */
 tsl_status tsli_box_resolve(int rank, const tsl_extent *box, const int64_t *shape, tsl_extent *out,
                             tsl_error *err);
 void tsli_box_whole(int rank, const int64_t *shape, tsl_extent *out);

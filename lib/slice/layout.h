@@ -1,5 +1,4 @@
-/* Layouts: where the elements of an array lie in memory, and the engine that copies between them.
- */
+/* Layouts: where an array's elements lie in memory, and the engine that copies between them. */
 #ifndef TSLI_SLICE_LAYOUT_H
 #define TSLI_SLICE_LAYOUT_H
 

@@ -112,7 +112,7 @@ TSL_API tsl_status tsl_writer_append_array(tsl_writer_piece *piece, const tsl_ar
 TSL_API tsl_status tsl_writer_add(tsl_writer *writer, const char *name, const tsl_array *array,
                                   tsl_error *err);
 
-/** Adds a pair of metadata, for formats that have it; the others note its loss. */
+/** Sets a key of metadata, replacing any value. Formats that have none note its loss. */
 TSL_API tsl_status tsl_writer_set_metadata(tsl_writer *writer, tsl_string key, tsl_string value,
                                            tsl_error *err);
 

@@ -28,8 +28,7 @@ tsl_status tsli_derive_edited(const tsl_reader *source, const char *pattern, tsl
 /* Gives the dense form of `source`, which must outlive it, in other pieces; NULL is one. */
 void tsli_tensor_recut(const tsl_tensor *source, const tsli_boxes *boxes, tsl_tensor *out);
 
-/* Adds the pieces of a tensor whose flags are set, if there are any. A sparse one has all or none.
- */
+/* Adds the pieces of a tensor whose flags are set, if any. A sparse one has all or none. */
 tsl_status tsli_add_pieces(tsl_reader *reader, const tsl_tensor *tensor, const bool *keep,
                            tsl_error *err);
 

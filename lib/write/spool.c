@@ -4,8 +4,7 @@
 #include "base/checked.h"
 #include "codec/varint.h"
 
-/* A string is the varint of its size plus 1, then its bytes. A link is a 0, then a 64-bit offset.
- */
+/* A string is the varint of its size plus 1, then its bytes. A link is 0, then a 64-bit offset. */
 enum { LINK_BYTES = 9 };
 
 static tsl_status write_link(tsli_spool *spool, uint64_t at, uint64_t target, tsl_error *err)

@@ -8,8 +8,7 @@
 static char outline[4096];
 static int visits_left = 1000;
 
-/* A line per object: depth, name, `*` for a slot, then its tensor count or what it is an alias of.
- */
+/* A line per object: depth, name, `*` for a slot, then its tensor count or what it aliases. */
 static bool add_line(void *user, const tsl_graph_node *node)
 {
     (void)user;

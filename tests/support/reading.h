@@ -29,8 +29,7 @@ tsl_status try_read_index(const tsl_reader *reader, const char *name, const char
 /* An array whose element i is i or, for strings, "s", i, and i % 4 times "x". */
 tsl_array *counting_array(tsl_dtype dtype, int rank, const int64_t *shape);
 
-/* A read gives what the same index picks from the counting array of the tensor's dtype and shape.
- */
+/* A read gives what the index picks from the counting array of the tensor's dtype and shape. */
 void expect_counting(const tsl_reader *reader, const char *name, const char *index);
 
 /* Saves the counting array as tensor "x", and returns the path. */

@@ -1,5 +1,4 @@
-/* Runs the cases that NumPy and TensorFlow recorded, one JSON object a line, through the public
- * API.
+/* Runs the cases that NumPy and TensorFlow recorded, a JSON object a line, on the public API.
  *
  * Usage: run_vectors FOLDER, which holds a NAME.jsonl for each of the suites below. */
 #include <stdio.h>

@@ -16,8 +16,7 @@
 
 enum { CLI_EXIT_USAGE = 2 };
 
-/* Sets the name that messages start with, and the exit status of a failure. cli_parse() calls it.
- */
+/* Sets the name that messages start with, and a failure's exit status. cli_parse() calls it. */
 void cli_start(const char *name, int failure_status);
 
 /* Silences notes and the progress bar. */

@@ -12,8 +12,7 @@ typedef struct cli_selector {
     tsl_slice *slice;
 } cli_selector;
 
-/* Each ends the tool as bad usage if the text is malformed, or the selector has an index already.
- */
+/* Each ends the tool as bad usage if the text is malformed, or the selector has an index. */
 void cli_selector_set_index(cli_selector *selector, const char *text);
 void cli_selector_set_extent(cli_selector *selector, const char *text);
 

@@ -26,8 +26,7 @@ void float_column_measure(float_column *column, double value);
 void float_column_settle(float_column *column);
 void float_column_add(const float_column *column, double value, text_buffer *text);
 
-/* A value on its own, with all the digits that it needs. `whole` ends a whole number: ".0" or "".
- */
+/* A value on its own, with every digit it needs. `whole` ends a whole number: ".0" or "". */
 void float_add_alone(tsl_dtype dtype, double value, const char *whole, text_buffer *text);
 
 #endif

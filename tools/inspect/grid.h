@@ -4,8 +4,7 @@
 
 #include "inspect/subject.h"
 
-/* Unless `prints_all`, a large subject shows and reads only its edges. Returns whether it did so.
- */
+/* Unless `prints_all`, a large subject shows and reads only its edges. Returns whether it did. */
 bool grid_print(const subject *values, bool prints_all);
 
 #endif

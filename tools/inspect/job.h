@@ -1,5 +1,4 @@
-/* A request with its checkpoint open and its selectors resolved, and the views that can run on it.
- */
+/* A request with its checkpoint open and its selectors resolved, and the views that run on it. */
 #ifndef TOOLS_INSPECT_JOB_H
 #define TOOLS_INSPECT_JOB_H
 

@@ -7,8 +7,7 @@
 #include "format/tf_slices.h"
 #include "format/tf_v1/write_records.h"
 
-/* The bytes that TensorFlow allows for one element of a record, or 0 if it cannot read the dtype.
- */
+/* The bytes that TensorFlow allows per element of a record, or 0 if it cannot read the dtype. */
 static int64_t element_allowance(tsl_dtype dtype)
 {
     switch (dtype) {

@@ -1,5 +1,4 @@
-/* A V2 checkpoint being written: payloads go into its data files, and then entries describe them.
- */
+/* A V2 checkpoint being written: payloads go into its data files, then entries describe them. */
 #ifndef TSLI_FORMAT_TF_V2_BUNDLE_H
 #define TSLI_FORMAT_TF_V2_BUNDLE_H
 

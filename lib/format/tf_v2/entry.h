@@ -19,7 +19,7 @@ typedef struct tsli_v2_entry {
 
 tsl_status tsli_v2_entry_parse(tsl_string bytes, tsli_v2_entry *out, tsl_error *err);
 
-/* Takes the next Slice message off the bytes of an entry that has been parsed; false if none is
+/* Takes the next Slice message off the bytes of a parsed entry; false if none is
  * left. */
 bool tsli_v2_entry_next_slice(tsl_string *bytes, tsl_string *slice);
 
