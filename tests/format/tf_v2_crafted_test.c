@@ -103,7 +103,7 @@ Test(tf_v2_crafted, an_unknown_dtype_fails_only_what_needs_its_values)
     cr_assert_not_null(strstr(notes_heard, "tensor 'new' is listed as a variant"));
     expect_counting(reader, "a", NULL);
     FAILS(try_read_index(reader, "new", NULL, NULL), TSL_ERR_UNSUPPORTED, "DataType 99");
-    FAILS(tsl_tensor_verify(tensor_named(reader, "new"), 0, NULL, &why), TSL_ERR_UNSUPPORTED,
+    FAILS(tsl_tensor_verify_piece(tensor_named(reader, "new"), 0, NULL, &why), TSL_ERR_UNSUPPORTED,
           "DataType 99");
 
     tsl_write_options options = {.struct_size = sizeof options, .no_sync = true};
