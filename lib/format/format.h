@@ -48,7 +48,8 @@ enum {
     TSLI_HOLDS_SHARDS = 1 << 3, /* Several files. */
     TSLI_HOLDS_SPARSE = 1 << 4, /* Sparse tensors as such; otherwise they arrive as their parts. */
     TSLI_HOLDS_METADATA = 1 << 5, /* Pairs of strings. */
-    TSLI_HOLDS_DEFLATE = 1 << 6   /* It honours `compress`. */
+    TSLI_HOLDS_DEFLATE = 1 << 6,  /* It honours `compress`. */
+    TSLI_HOLDS_CHECKSUMS = 1 << 7 /* Without being asked to. */
 };
 
 typedef struct tsli_format {

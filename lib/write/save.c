@@ -59,10 +59,19 @@ static tsl_status carry_out(const tsli_plan *plan, const tsl_reader *reader, tsl
     return tsli_output_finish(output, plan->shard_count, err);
 }
 
+static bool gets_checksums(const tsli_output *output)
+{
+    return output->format->holds & TSLI_HOLDS_CHECKSUMS || output->options.embed_checksums;
+}
+
 tsl_status tsli_save(const tsl_reader *reader, tsli_output *output, tsl_error *err)
 {
     tsli_scan scan;
     tsli_scan_start(&scan, reader, !output->options.allow_unchecked);
+    /* Damage must not gain a fresh checksum, even from a reader that checks nothing. */
+    if (scan.checksums == TSL_CHECKSUMS_NEVER && gets_checksums(output))
+        scan.checksums =
+            output->options.allow_unchecked ? TSL_CHECKSUMS_AUTO : TSL_CHECKSUMS_ALWAYS;
     tsli_plan plan = {.output = output, .scan = &scan};
     tsl_status status = tsli_plan_make(&plan, reader, err);
     if (status == TSL_SUCCESS)

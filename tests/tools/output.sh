@@ -56,7 +56,9 @@ expect_in train/checkpoint 'model_checkpoint_path: "ckpt"'
 flip_bit train/ckpt.data-00001-of-00004 9
 run 1 slice-convert train -o empty/x
 expect_in "$stderr" zeros ckpt.data-00001-of-00004 --salvage
-run 0 slice-convert train --checksums=never -o trusted
+run 1 slice-convert train --checksums=never -o empty/x
+run 1 slice-convert train --checksums=never --embed-checksums -o empty/x.safetensors
+run 0 slice-convert train --checksums=never -o trusted.npy
 expect_in "$stderr" unchecked
 cp "$tf"/v1_sharded-0000[02]-of-00003 "$tf"/v2_sharded.index "$tf"/v2_sharded.data-0000[02]* .
 for source in v1_sharded v2_sharded; do

@@ -218,7 +218,7 @@ static const char *refuses(const tsl_tensor *tensor)
 const tsli_format tsli_scipy_npz_format = {
     .id = TSL_FORMAT_SCIPY_NPZ,
     .name = "scipy-npz",
-    .holds = TSLI_HOLDS_SPARSE | TSLI_HOLDS_DEFLATE,
+    .holds = TSLI_HOLDS_SPARSE | TSLI_HOLDS_DEFLATE | TSLI_HOLDS_CHECKSUMS,
     .probe = tsli_npz_probe,
     .open = tsli_npz_open,
     .refuses = refuses,

@@ -10,7 +10,8 @@ static tsl_status probe_file(const tsli_probe *probe, tsli_match *match, tsl_err
 const tsli_format tsli_v1_format = {
     .id = TSL_FORMAT_TF_V1,
     .name = "tf-v1",
-    .holds = TSLI_HOLDS_MANY | TSLI_HOLDS_NAMES | TSLI_HOLDS_PIECES | TSLI_HOLDS_SHARDS,
+    .holds = TSLI_HOLDS_MANY | TSLI_HOLDS_NAMES | TSLI_HOLDS_PIECES | TSLI_HOLDS_SHARDS |
+             TSLI_HOLDS_CHECKSUMS,
     .probe = probe_file,
     .open = tsli_v1_open,
     .refuses = tsli_v1_refuses,

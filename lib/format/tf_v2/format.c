@@ -12,7 +12,8 @@ static tsl_status probe_index(const tsli_probe *probe, tsli_match *match, tsl_er
 const tsli_format tsli_v2_format = {
     .id = TSL_FORMAT_TF_V2,
     .name = "tf-v2",
-    .holds = TSLI_HOLDS_MANY | TSLI_HOLDS_NAMES | TSLI_HOLDS_PIECES | TSLI_HOLDS_SHARDS,
+    .holds = TSLI_HOLDS_MANY | TSLI_HOLDS_NAMES | TSLI_HOLDS_PIECES | TSLI_HOLDS_SHARDS |
+             TSLI_HOLDS_CHECKSUMS,
     .probe = probe_index,
     .open = tsli_v2_open,
     .refuses = tsli_v2_refuses,
