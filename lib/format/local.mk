@@ -84,3 +84,6 @@ tests_unit_tap_SOURCES += \
 	tests/format/tf_v1_write_test.c \
 	tests/format/tf_v2_crafted_test.c \
 	tests/format/tf_v2_write_test.c
+
+TESTS += tests/format/releases.sh
+EXTRA_DIST += tests/format/releases.sh
