@@ -57,7 +57,7 @@ tsl_status tsl_span_back(tsl_span span, void *value, tsl_error *err)
 
 tsl_status tsl_span_slice(tsl_span span, size_t start, size_t count, tsl_span *out, tsl_error *err)
 {
-    if (!out)
+    if (!out || (!span.data && span.size > 0))
         return tsli_null_argument(err);
     if (start > span.size)
         return tsli_fail(err, TSL_ERR_RANGE, "start %zu is outside a span of %zu elements", start,

@@ -11,6 +11,9 @@ enum {
     SHARES_PER_THREAD = 4
 };
 
+/* Where tsl_request ended in the first release, and so the least that a caller's can be. */
+#define FIRST_REQUEST_SIZE (offsetof(tsl_request, overflows) + sizeof(uint64_t))
+
 typedef struct batch {
     const tsl_reader *reader;
     char *requests;
@@ -70,7 +73,7 @@ static tsl_status weigh_all(batch *b, size_t count, uint64_t *total, tsl_error *
     for (size_t i = 0; i < count; i++) {
         const char *theirs = b->requests + i * b->stride;
         tsl_request request;
-        if (b->stride < sizeof request || *(const size_t *)(const void *)theirs != b->stride)
+        if (b->stride < FIRST_REQUEST_SIZE || *(const size_t *)(const void *)theirs != b->stride)
             return tsli_fail(err, TSL_ERR_ARGUMENT,
                              "request %zu: set struct_size to sizeof(tsl_request)", i);
         tsl_status status = tsli_options_read(&request, sizeof request, theirs, err);
@@ -101,7 +104,7 @@ static void run_all(batch *b, size_t count, uint64_t total)
 static void fail_all(tsl_request *requests, size_t count, tsl_status status)
 {
     const size_t stride = requests->struct_size;
-    for (size_t i = 0; i < count && stride >= sizeof *requests; i++) {
+    for (size_t i = 0; i < count && stride >= FIRST_REQUEST_SIZE; i++) {
         tsl_request *request = (tsl_request *)(void *)((char *)requests + i * stride);
         if (request->struct_size != stride)
             break;

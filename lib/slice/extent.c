@@ -187,6 +187,8 @@ void tsl_box_cover(int rank, const tsl_extent *a, const tsl_extent *b, tsl_exten
 tsl_status tsl_box_relative(int rank, const tsl_extent *base, const tsl_extent *inner,
                             tsl_extent *out, tsl_error *err)
 {
+    if (rank < 0)
+        return tsli_fail(err, TSL_ERR_ARGUMENT, "rank %d is negative", rank);
     if (rank > 0 && (!base || !inner || !out))
         return tsli_null_argument(err);
     for (int axis = 0; axis < rank; axis++) {

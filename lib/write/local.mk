@@ -35,6 +35,7 @@ TESTS += tests/faults.tap
 endif
 tests_faults_tap_SOURCES = \
 	tests/read/faults_test.c \
+	tests/support/arrays.c \
 	tests/support/digest.c \
 	tests/support/reading.c \
 	tests/support/support.c \
