@@ -13,7 +13,7 @@ EXTRA_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = lib/libtensorslice.map examples/data pyproject.toml
+EXTRA_DIST = lib/abi lib/libtensorslice.map examples/data pyproject.toml
 
 # The objects are gathered once: the installed library exports only the public calls, while the
 # unit tests link the archive and so reach the internal ones too.

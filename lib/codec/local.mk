@@ -36,6 +36,7 @@ tests_unit_tap_SOURCES += \
 	tests/codec/base64_test.c \
 	tests/codec/crc_test.c \
 	tests/codec/json_test.c \
+	tests/codec/messages_test.c \
 	tests/codec/slice_key_test.c \
 	tests/codec/table_writer_test.c \
 	tests/codec/zip_test.c

@@ -22,6 +22,32 @@ static void leave_to_arena(void *context, void *memory)
     (void)memory;
 }
 
+/* protobuf-c keeps such a field if its tag is padded, and packs it again so that nothing parses. */
+static bool has_field_zero(const ProtobufCMessage *message)
+{
+    for (unsigned i = 0; i < message->n_unknown_fields; i++) {
+        if (message->unknown_fields[i].tag == 0)
+            return true;
+    }
+    const ProtobufCFieldDescriptor *field = message->descriptor->fields;
+    for (unsigned i = 0; i < message->descriptor->n_fields; i++, field++) {
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        const char *base = (const char *)message;
+        const ProtobufCMessage *const *items = (const void *)(base + field->offset);
+        size_t count = *items != NULL;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            memcpy(&count, base + field->quantifier_offset, sizeof count);
+            items = (const void *)*items;
+        }
+        for (size_t k = 0; k < count; k++) {
+            if (has_field_zero(items[k]))
+                return true;
+        }
+    }
+    return false;
+}
+
 tsl_status tsli_message_unpack(const ProtobufCMessageDescriptor *type, tsl_string bytes,
                                tsli_arena *arena, void *message_out, tsl_error *err)
 {
@@ -33,7 +59,7 @@ tsl_status tsli_message_unpack(const ProtobufCMessageDescriptor *type, tsl_strin
     void *message =
         protobuf_c_message_unpack(type, &allocator, bytes.size, (const uint8_t *)bytes.data);
     memcpy(message_out, &message, sizeof message);
-    if (message)
+    if (message && !has_field_zero(message))
         return TSL_SUCCESS;
     if (from.failed)
         return tsli_no_memory(err);

@@ -84,6 +84,9 @@ static tsl_status resolve_hyperslab(const target *t, const tsl_selector *slab, t
         return tsli_fail(t->err, TSL_ERR_LIMIT, "a hyperslab has more than %d positions",
                          TSL_MAX_LIST_LENGTH);
     int64_t count = slab->count * slab->block;
+    if (count - t->length > TSL_MAX_HYPERSLAB_REPEATS)
+        return tsli_fail(t->err, TSL_ERR_LIMIT, "a hyperslab repeats more than %d positions",
+                         TSL_MAX_HYPERSLAB_REPEATS);
     int64_t *table = tsli_arena_alloc(t->tables, (size_t)count * sizeof *table);
     if (!table)
         return tsli_no_memory(t->err);

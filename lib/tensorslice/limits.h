@@ -30,5 +30,7 @@
 #define TSL_MAX_GRAPH_DEPTH 1000
 /** Positions in one id list, or in a hyperslab that is not a plain range. */
 #define TSL_MAX_LIST_LENGTH 268435456
+/** Positions by which a hyperslab whose runs overlap may outnumber its axis. */
+#define TSL_MAX_HYPERSLAB_REPEATS 4194304
 
 #endif

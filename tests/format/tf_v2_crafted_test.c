@@ -107,8 +107,9 @@ Test(tf_v2_crafted, an_unknown_dtype_fails_only_what_needs_its_values)
           "DataType 99");
 
     tsl_write_options options = {.struct_size = sizeof options, .no_sync = true};
-    const char *out = scratch_path("out");
-    FAILS(tsl_link_merge((const tsl_reader *[]){reader}, 1, false, out, &options, &why),
+    const char *out = scratch_path("out.safetensors");
+    FAILS(tsl_link_merge((const tsl_reader *[]){reader}, 1, false, scratch_path("linked"), &options,
+                         &why),
           TSL_ERR_UNSUPPORTED, "DataType 99");
     FAILS(tsl_save(reader, out, &options, &why), TSL_ERR_UNSUPPORTED, "--skip-unsupported");
     options.skip_unsupported = true;

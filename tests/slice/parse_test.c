@@ -76,3 +76,13 @@ Test(index_text, has_a_limit_on_items)
     FAILS(tsl_slice_parse(text, &slice, &why), TSL_ERR_LIMIT, "more than 129 items");
     FAILS(tsl_slice_parse(NULL, &slice, &why), TSL_ERR_ARGUMENT, "NULL");
 }
+
+Test(hyperslab, a_short_text_cannot_ask_for_a_huge_table_of_repeats)
+{
+    tsl_slice *slice;
+    int rank;
+    int64_t shape[TSL_MAX_RANK];
+    OK(tsl_slice_parse("hyperslab(0,0,46611689,4)", &slice, &why));
+    FAILS(tsl_slice_shape(slice, 1, SHAPE(5), &rank, shape, &why), TSL_ERR_LIMIT, "repeats");
+    tsl_slice_free(slice);
+}
