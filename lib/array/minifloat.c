@@ -89,7 +89,7 @@ static uint32_t nan_code(const tsli_minifloat *format, uint32_t sign)
 {
     switch (format->specials) {
     case TSLI_SPECIALS_IEEE:
-        return sign | (largest_finite(format) + 1) | 1U << (format->fraction_bits - 1);
+        return sign | (largest_finite(format) + 1) | (1U << format->fraction_bits) >> 1;
     case TSLI_SPECIALS_NAN_AT_TOP:
         return sign | (sign_bit(format) - 1);
     case TSLI_SPECIALS_NAN_AT_MINUS:

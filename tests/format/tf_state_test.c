@@ -30,8 +30,7 @@ Test(tf_state, text_as_editors_save_it_means_the_same)
         "# note\rmodel_checkpoint_path:'ck'",
         "\n\tmodel_checkpoint_path : \"c\" 'k' ; # why\n",
         "model_checkpoint_path: \"old\", model_checkpoint_path: \"ck\"",
-        "all_model_checkpoint_paths: [] all_model_checkpoint_paths: ['a', 'b'] "
-        "model_checkpoint_path: 'ck'",
+        "all_model_checkpoint_paths: ['a', 'b'] model_checkpoint_path: 'ck'",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         cr_assert(tsli_state_recognise(tsli_string_of(texts[i])), "%s", texts[i]);
@@ -39,6 +38,8 @@ Test(tf_state, text_as_editors_save_it_means_the_same)
         cr_assert_str_eq(state.latest, "ck");
     }
     cr_assert_eq(state.path_count, 2);
+    OK(parse("all_model_checkpoint_paths: []"));
+    cr_assert_eq(state.path_count, 0);
 }
 
 Test(tf_state, escapes_are_decoded)

@@ -4,7 +4,7 @@
 /* `call` names `out`, a handle that starts as garbage. */
 #define CLEARS(type, call)                           \
     do {                                             \
-        type *out = (type *)(void *)&why;            \
+        __typeof__(type) *out = (void *)&why;        \
         cr_expect_eq(call, TSL_ERR_ARGUMENT, #call); \
         cr_expect_null(out, #call);                  \
     } while (0)
