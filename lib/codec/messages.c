@@ -40,7 +40,7 @@ static bool has_field_zero(const ProtobufCMessage *message)
             memcpy(&count, base + field->quantifier_offset, sizeof count);
             items = (const void *)*items;
         }
-        for (size_t k = 0; k < count; k++) {
+        for (size_t k = 0; items && k < count; k++) {
             if (has_field_zero(items[k]))
                 return true;
         }
