@@ -33,9 +33,7 @@ Test(index_text, selects_what_numpy_does)
 Test(index_text, may_be_typed_or_pasted_loosely)
 {
     const char *cases[] = {" 1 : 3 ,\t[ 0 , 2 , ] , None ,\r\n", "+1:0_3,[0,- 1],np.newaxis",
-                           "1:3, …, ::2, tf.newaxis",
-                           "\xef\xbb\xbf"
-                           "1:−1,\xc2\xa0[0, −1], None"};
+                           "1:3, …, ::2, tf.newaxis", "\ufeff1:−1,\xc2\xa0[0, −1], None"};
     tsl_array *array = int32_ramp(SHAPED(4, 3));
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         EXPECT_ARRAY(array_view_of(array, cases[i]), "[2, 2, 1] [3, 5, 6, 8]");
