@@ -2,7 +2,7 @@
 TEST_EXTENSIONS = .tap .sh
 TAP_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = \
-	export CRITERION_OUTPUTS=tap:- CRITERION_NO_EARLY_EXIT=1; \
+	export CRITERION_ENABLE_TAP=1 CRITERION_NO_EARLY_EXIT=1; \
 	export TSL_SOURCE_DIR='$(abs_srcdir)' TSL_BUILD_DIR='$(abs_builddir)'; \
 	export ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1; \
 	export UBSAN_OPTIONS=halt_on_error=1:abort_on_error=1:print_stacktrace=1;
