@@ -88,6 +88,14 @@ tsl_status tsli_catalog_own(tsl_reader *reader, tsl_release_fn release, void *ob
     return TSL_SUCCESS;
 }
 
+void tsli_catalog_expect(tsl_reader *reader, uint64_t count)
+{
+    enum { MOST_EXPECTED = 1 << 20 };
+    count = TSLI_MIN(count, MOST_EXPECTED);
+    if (!reader->tensors && (reader->tensors = tsli_alloc_values(count * sizeof(tsl_tensor))))
+        reader->capacity = (size_t)count;
+}
+
 tsl_status tsli_catalog_add(tsl_reader *reader, const tsl_tensor *tensor, tsl_error *err)
 {
     if (reader->count >= TSL_MAX_TENSORS)

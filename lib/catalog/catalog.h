@@ -71,6 +71,9 @@ tsl_status tsli_catalog_keep(tsl_reader *reader, const tsl_reader *other, tsl_er
 tsl_status tsli_catalog_own(tsl_reader *reader, tsl_release_fn release, void *object,
                             tsl_error *err);
 
+/* Before the first entry: makes room for about this many, if it can, on huge pages. */
+void tsli_catalog_expect(tsl_reader *reader, uint64_t count);
+
 /* Appends an entry. Its NUL-terminated name, and all else it points to, must outlive the reader. */
 tsl_status tsli_catalog_add(tsl_reader *reader, const tsl_tensor *tensor, tsl_error *err);
 

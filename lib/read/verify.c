@@ -10,8 +10,8 @@
 
 enum {
     ROUND_PIECES = 256,
-    LARGE_PIECE_BYTES =
-        16 * TSLI_MIB, /* Such a piece has a round, and so all threads, to itself. */
+    LARGE_PIECE_BYTES = 16 * TSLI_MIB,
+    SHARES_PER_THREAD = 4,
     LEAST_BYTES_FOR_THREADS = TSLI_MIB
 };
 
@@ -86,13 +86,18 @@ static tsl_status add_pieces(audit *a, const tsl_tensor *tensor, tsl_error *err)
     const size_t count = tensor->sparse ? TSLI_MIN(tsl_tensor_piece_count(tensor), 1)
                                         : tsl_tensor_piece_count(tensor);
     const uint64_t each = tensor->bytes / TSLI_MAX(count, 1);
-    tsl_status status = each >= LARGE_PIECE_BYTES ? run_round(a, err) : TSL_SUCCESS;
+    /* A piece that would leave the other threads waiting has a round, and all of them, to itself.
+     */
+    const uint64_t share =
+        a->summary.bytes / ((uint64_t)a->reader->settings.threads * SHARES_PER_THREAD);
+    const bool goes_alone = each >= TSLI_MAX(share, LARGE_PIECE_BYTES);
+    tsl_status status = goes_alone ? run_round(a, err) : TSL_SUCCESS;
     for (size_t piece = 0; piece < count && status == TSL_SUCCESS; piece++) {
         entry *e = &a->round[a->count++];
         e->tensor = tensor;
         e->piece = piece;
         a->round_bytes += TSLI_MIN(each, LARGE_PIECE_BYTES);
-        if (a->count == ROUND_PIECES || each >= LARGE_PIECE_BYTES)
+        if (a->count == ROUND_PIECES || goes_alone)
             status = run_round(a, err);
     }
     return status;

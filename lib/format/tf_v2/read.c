@@ -14,6 +14,8 @@
 #include "format/tf_v2/entry.h"
 #include "proto/bundle.pb-c.h"
 
+enum { SHORT_ENTRY_BYTES = 24 }; /* In an index, with its key. */
+
 /* A slice's own entry. Their keys sort first, so all are at hand when their tensor comes. */
 typedef struct slice_entry {
     tsl_string key;
@@ -263,8 +265,10 @@ tsl_status tsli_v2_open(tsl_reader *reader, tsli_source *index, tsl_error *err)
     tsl_status status = tsli_catalog_add_file(reader, index, err);
     if (status == TSL_SUCCESS)
         status = tsli_table_open(&table, index, checking, err);
-    if (status == TSL_SUCCESS)
+    if (status == TSL_SUCCESS) {
+        tsli_catalog_expect(reader, tsli_source_size(index) / SHORT_ENTRY_BYTES);
         status = tsli_table_each(&table, checking, visit_entry, &w, err);
+    }
     if (status == TSL_SUCCESS && !w.has_header)
         status = tsli_fail(err, TSL_ERR_CORRUPT, "it has no header");
     if (status == TSL_SUCCESS) {
