@@ -2,6 +2,8 @@ dist_doc_DATA = \
 	docs/architecture.md \
 	docs/arrays.md \
 	docs/formats.md \
+	docs/performance.md \
+	docs/performance.svg \
 	docs/reading.md \
 	docs/recipes.md \
 	docs/writing.md
