@@ -6,6 +6,7 @@
 #include "base/checked.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "format/tf_old_output.h"
 #include "io/path.h"
 #include "io/stage.h"
 #include "write/state_file.h"
@@ -83,19 +84,31 @@ tsl_status tsli_output_open(tsli_output *output, const char *path, const tsl_wri
     return status == TSL_SUCCESS ? check_options(output, err) : status;
 }
 
+static void narrow_mode(tsli_stage *stage, const char *old)
+{
+    struct stat info;
+    if (stat(old, &info) == 0)
+        stage->mode &= info.st_mode | S_IRUSR | S_IWUSR;
+}
+
 /* A private checkpoint stays private when it is replaced. */
 static tsl_status keep_privacy(tsli_output *output, tsl_error *err)
 {
-    const char *const endings[] = {"", ".index", output->format->index_ending};
+    const char *const endings[] = {"", output->format->index_ending};
     for (size_t i = 0; i < TSLI_COUNT_OF(endings) && endings[i]; i++) {
-        const char *old = tsli_arena_printf(&output->arena, "%s%s", output->path, endings[i]);
-        struct stat info;
-        if (!old)
+        const char *path = tsli_arena_printf(&output->arena, "%s%s", output->path, endings[i]);
+        if (!path)
             return tsli_no_memory(err);
-        if (stat(old, &info) == 0)
-            output->stage->mode &= info.st_mode | S_IRUSR | S_IWUSR;
+        narrow_mode(output->stage, path);
     }
-    return TSL_SUCCESS;
+    if (!output->options.replace || !output->format->restore_path)
+        return TSL_SUCCESS;
+    tsli_old_output old = {0};
+    tsl_status status = tsli_old_output_find(&old, output->path, err);
+    for (size_t i = 0; i < old.count; i++)
+        narrow_mode(output->stage, old.files[i].path);
+    tsli_old_output_clear(&old);
+    return status;
 }
 
 tsl_status tsli_output_stage(tsli_output *output, tsl_error *err)

@@ -100,3 +100,9 @@ run 0 slice-convert csr.npz --sparse-layout=csc --embed-checksums -o unheeded
 expect_in "$stderr" 'no choice of sparse layout' 'only safetensors embeds'
 run 0 slice-convert "$basic" --include=matrix --partition=matrix=0:2 -o uncut.npy
 expect_in "$stderr" "did not cut 'matrix'" 'npy has no slices'
+
+# Private V1 shards stay private when they are replaced.
+run 0 slice-convert zeros.npy --format=tf-v1 --max-shard-size=1MB -o private/v1
+chmod 600 private/v1-*
+run 0 slice-convert zeros.npy --format=tf-v1 --max-shard-size=2MB --force -o private/v1
+[ "$(stat -c %a private/v1-* | sort -u)" = 600 ] || fail 'the new shards should be private'
