@@ -2,7 +2,7 @@
 #ifndef TSLI_FORMAT_TF_STATE_H
 #define TSLI_FORMAT_TF_STATE_H
 
-#include "base/arena.h"
+#include "io/source.h"
 
 typedef struct tsli_state {
     const char *latest; /* NULL if the file names none. */
@@ -18,5 +18,8 @@ bool tsli_state_recognise(tsl_string head);
 
 /* All of the result is in `arena`. Malformed text is TSL_ERR_CORRUPT, with its line number. */
 tsl_status tsli_state_parse(tsl_string text, tsli_arena *arena, tsli_state *out, tsl_error *err);
+
+/* The same for a file, unless it is above the limit. An empty one has no entries. */
+tsl_status tsli_state_load(tsli_source *source, tsli_arena *arena, tsli_state *out, tsl_error *err);
 
 #endif

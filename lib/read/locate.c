@@ -41,15 +41,8 @@ static tsl_status follow(tsli_search *search, const char *path, tsli_location *o
 static tsl_status read_latest(tsli_search *search, tsli_source *source, const char **latest,
                               tsl_error *err)
 {
-    if (tsli_source_size(source) > TSL_MAX_STATE_FILE_BYTES)
-        return tsli_fail(err, TSL_ERR_LIMIT, "it is above the limit of %d bytes for a state file",
-                         TSL_MAX_STATE_FILE_BYTES);
-    tsli_buffer text = {0};
-    tsli_state state = {0};
-    tsl_status status = tsli_source_load(source, 0, tsli_source_size(source), &text, err);
-    if (status == TSL_SUCCESS)
-        status = tsli_state_parse(tsli_buffer_string(&text), &search->arena, &state, err);
-    tsli_buffer_clear(&text);
+    tsli_state state;
+    tsl_status status = tsli_state_load(source, &search->arena, &state, err);
     tsli_source_rest(source);
     *latest = state.latest;
     if (status == TSL_SUCCESS && (!state.latest || !*state.latest))

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include <tensorslice/limits.h>
 #include <tensorslice/span.h>
 
 #include "base/text.h"
@@ -19,21 +18,12 @@ static tsl_status load(const char *path, tsli_arena *arena, tsli_state *state, t
 {
     tsli_files *files = NULL;
     tsli_source *source = NULL;
-    tsli_buffer text = {0};
     *state = (tsli_state){0};
     tsl_status status = tsli_files_new(NULL, 0, false, &files, err);
     if (status == TSL_SUCCESS)
         status = tsli_files_open(files, path, &source, err);
-    if (status != TSL_SUCCESS || tsli_source_errno(source) == ENOENT)
-        goto done;
-    if (tsli_source_size(source) > TSL_MAX_STATE_FILE_BYTES)
-        status = tsli_fail(err, TSL_ERR_LIMIT, "it is too large to be a state file");
-    else
-        status = tsli_source_load(source, 0, tsli_source_size(source), &text, err);
-    if (status == TSL_SUCCESS && text.size > 0)
-        status = tsli_state_parse(tsli_buffer_string(&text), arena, state, err);
-done:
-    tsli_buffer_clear(&text);
+    if (status == TSL_SUCCESS && tsli_source_errno(source) != ENOENT)
+        status = tsli_state_load(source, arena, state, err);
     tsli_files_free(files);
     return tsli_add_context(err, status, "cannot update %s", path);
 }
