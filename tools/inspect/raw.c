@@ -1,5 +1,4 @@
-/* --raw: the bytes of one selection. */
-#include <endian.h>
+/* --raw: the bytes of one selection. The library builds only on little-endian machines. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,24 +8,11 @@ static void write_strings(tsl_span chunk)
 {
     const tsl_string *strings = chunk.data;
     for (size_t i = 0; i < chunk.size; i++) {
-        uint64_t length = htole64(strings[i].size);
+        uint64_t length = strings[i].size;
         fwrite_unlocked(&length, sizeof length, 1, stdout);
         if (strings[i].size > 0)
             fwrite_unlocked(strings[i].data, 1, strings[i].size, stdout);
     }
-}
-
-static void write_numbers(tsl_span chunk)
-{
-    size_t element = tsl_dtype_size(chunk.dtype);
-    if (BYTE_ORDER == LITTLE_ENDIAN) {
-        fwrite_unlocked(chunk.data, element, chunk.size, stdout);
-        return;
-    }
-    size_t word = tsl_dtype_kind(chunk.dtype) == TSL_KIND_COMPLEX ? element / 2 : element;
-    const unsigned char *bytes = chunk.data;
-    for (size_t at = 0; at < chunk.size * element; at++)
-        putchar_unlocked(bytes[at ^ (word - 1)]);
 }
 
 int show_raw(const inspect_job *job)
@@ -37,7 +23,7 @@ int show_raw(const inspect_job *job)
         if (chunk.dtype == TSL_DTYPE_STRING)
             write_strings(chunk);
         else
-            write_numbers(chunk);
+            fwrite_unlocked(chunk.data, tsl_dtype_size(chunk.dtype), chunk.size, stdout);
     }
     stream_close(&stream);
     subject_close(&values);
