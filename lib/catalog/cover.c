@@ -3,12 +3,6 @@
 #include "catalog/catalog.h"
 #include "slice/window.h"
 
-static void whole_axes(const tsl_tensor *tensor, tsli_axis *axes)
-{
-    for (int axis = 0; axis < tensor->rank; axis++)
-        axes[axis] = tsli_axis_run(0, tensor->shape[axis]);
-}
-
 typedef struct tally {
     const tsli_boxes *boxes;
     const tsli_axis *axes;
@@ -63,9 +57,9 @@ tsl_status tsli_tensor_check_cover(const tsl_tensor *tensor, const tsli_axis *ax
 {
     if (tsli_tensor_is_whole(tensor))
         return TSL_SUCCESS;
-    tsli_axis all[TSL_MAX_RANK];
-    whole_axes(tensor, all);
-    tally t = {.boxes = tensor->boxes, .axes = axes ? axes : all};
+    tsli_axis wanted[TSL_MAX_RANK];
+    tsli_axes_or_all(tensor->rank, tensor->shape, axes, wanted);
+    tally t = {.boxes = tensor->boxes, .axes = wanted};
     tsli_boxes_search(t.boxes, t.axes, tally_box, &t);
 
     tsl_status status = TSL_SUCCESS;
@@ -121,7 +115,7 @@ tsl_status tsl_tensor_cover_faults(const tsl_tensor *tensor, tsl_cover_fn visit,
         return TSL_SUCCESS;
     fault_walk w = {tensor->boxes, visit, user, true, 0};
     tsli_axis axes[TSL_MAX_RANK];
-    whole_axes(tensor, axes);
+    tsli_axes_or_all(tensor->rank, tensor->shape, NULL, axes);
     tsl_status status = tsli_boxes_gaps(w.boxes, w.boxes->count, axes, visit_gap, &w, err);
     for (; status == TSL_SUCCESS && w.going && w.piece < w.boxes->count; w.piece++) {
         tsli_axes_of_box(tensor->rank, tsli_boxes_at(w.boxes, w.piece), axes);

@@ -41,8 +41,7 @@ tsl_status tsli_chunks_open(const tsl_tensor *tensor, const tsli_axis *axes, tsl
         return tsli_no_memory(err);
     chunks->tensor = tensor;
     chunks->scan = scan;
-    for (int axis = 0; axis < tensor->rank; axis++)
-        chunks->axes[axis] = axes ? axes[axis] : tsli_axis_run(0, tensor->shape[axis]);
+    tsli_axes_or_all(tensor->rank, tensor->shape, axes, chunks->axes);
     tsli_bands_start(&chunks->bands, tensor->rank, chunks->axes);
     tsl_status status = tsli_feed_open(tensor, chunks->axes, scan, &chunks->feed, err);
     if (status != TSL_SUCCESS) {

@@ -80,8 +80,7 @@ tsl_status tsli_feed_open(const tsl_tensor *tensor, const tsli_axis *axes, tsli_
     if (!g)
         return tsli_no_memory(err);
     *g = (guard){.feed = {&guard_ops}, .width = tsl_dtype_size(tensor->dtype)};
-    for (int axis = 0; axis < tensor->rank; axis++)
-        g->axes[axis] = axes ? axes[axis] : tsli_axis_run(0, tensor->shape[axis]);
+    tsli_axes_or_all(tensor->rank, tensor->shape, axes, g->axes);
 
     bool is_empty = tsli_axes_count(tensor->rank, g->axes) == 0;
     return tsli_feed_opened(&g->feed, is_empty ? TSL_SUCCESS : open_inner(g, tensor, scan, err),

@@ -55,6 +55,12 @@ int64_t tsli_axes_count(int rank, const tsli_axis *axes)
     return count;
 }
 
+void tsli_axes_or_all(int rank, const int64_t *shape, const tsli_axis *axes, tsli_axis *out)
+{
+    for (int axis = 0; axis < rank; axis++)
+        out[axis] = axes ? axes[axis] : tsli_axis_run(0, shape[axis]);
+}
+
 void tsli_axes_of_box(int rank, const tsl_extent *box, tsli_axis *axes)
 {
     for (int axis = 0; axis < rank; axis++)

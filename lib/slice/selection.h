@@ -42,6 +42,9 @@ tsl_status tsli_axis_compose(const tsli_axis *outer, const tsli_axis *inner, tsl
 /* The product of the counts, or INT64_MAX if it is more. */
 int64_t tsli_axes_count(int rank, const tsli_axis *axes);
 
+/* Copies `axes`, or for NULL gives those that take all of the shape. */
+void tsli_axes_or_all(int rank, const int64_t *shape, const tsli_axis *axes, tsli_axis *out);
+
 /* The axes that take all of a box, whose lengths are filled in. */
 void tsli_axes_of_box(int rank, const tsl_extent *box, tsli_axis *axes);
 
