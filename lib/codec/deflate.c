@@ -1,9 +1,10 @@
 /*
- * Deflating in blocks. Each block ends on a byte and refers to nothing before it, so the blocks can
+ * Deflating in blocks. Each block ends on a byte and depends only on plain bytes, so the blocks can
  * be made at once, by different libraries, and still form one ordinary stream.
  *
  * On weights, ISA-L is some 20 times as fast as zlib and packs as well. On small integers, such as
- * row pointers, its output can be twice as large. A sample of each block decides between them.
+ * row pointers, its output can be twice as large, and it misses most rows that repeat. A sample of
+ * each block decides between them.
  */
 #include "codec/deflate.h"
 
@@ -25,6 +26,7 @@ enum {
     BLOCKS_PER_THREAD = 2,
     MOST_BLOCKS = 16, /* Each takes about 1 MiB, with the libraries' tables. */
     SAMPLE_BYTES = 4 * TSLI_KIB,
+    HISTORY_BYTES = 32 * TSLI_KIB, /* As far back as deflate can refer. */
     ISAL_LEVEL = 2,
     ZLIB_LEVEL = 5, /* Within 5% of the size at the usual level 6, in half the time. */
     ZLIB_MEMORY_LEVEL = 8
@@ -33,6 +35,7 @@ enum {
 typedef struct block {
     tsli_buffer plain;
     tsli_buffer packed;
+    tsl_string history; /* The plain bytes before it. */
     bool is_last;
     z_stream zlib; /* Its `state` is NULL until it is first needed. */
     struct isal_tables *isal;
@@ -46,7 +49,8 @@ struct tsli_deflater {
     uint32_t checksum; /* The framing's, of the plain bytes. */
     uint64_t size;
     bool has_header;
-    size_t current; /* The block being filled. Those before it are full. */
+    tsli_buffer history; /* That of the first block. */
+    size_t current;      /* The block being filled. Those before it are full. */
     size_t block_count;
     block blocks[];
 };
@@ -58,7 +62,14 @@ static size_t most_packed(size_t size)
     return size + size / 8 + TSLI_KIB;
 }
 
-static tsl_status pack_with_zlib(block *b, const uint8_t *data, size_t size, tsl_error *err)
+static tsl_string history_before(const tsli_buffer *plain, size_t end)
+{
+    const size_t size = TSLI_MIN(end, HISTORY_BYTES);
+    return (tsl_string){(const char *)plain->data + end - size, size};
+}
+
+static tsl_status pack_with_zlib(block *b, tsl_string history, const uint8_t *data, size_t size,
+                                 tsl_error *err)
 {
     z_stream *zlib = &b->zlib;
     const int result = zlib->state ? deflateReset(zlib)
@@ -66,11 +77,13 @@ static tsl_status pack_with_zlib(block *b, const uint8_t *data, size_t size, tsl
                                                   ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
     if (result != Z_OK)
         return tsli_no_memory(err);
+    /* With room to write in and a valid state, neither call can fail. */
+    if (history.size > 0)
+        (void)deflateSetDictionary(zlib, (const Bytef *)history.data, (uInt)history.size);
     zlib->next_in = data;
     zlib->avail_in = (uInt)size;
     zlib->next_out = b->packed.data;
     zlib->avail_out = (uInt)most_packed(size);
-    /* With room to write in and a valid state, deflate() cannot fail. */
     (void)deflate(zlib, b->is_last ? Z_FINISH : Z_SYNC_FLUSH);
     b->packed.size = zlib->total_out;
     return TSL_SUCCESS;
@@ -117,12 +130,13 @@ static tsl_status pack(block *b, tsl_error *err)
 {
     const tsli_buffer *plain = &b->plain;
     if (plain->size <= 2 * (size_t)SAMPLE_BYTES)
-        return pack_with_zlib(b, plain->data, plain->size, err);
+        return pack_with_zlib(b, b->history, plain->data, plain->size, err);
     if (!b->isal && !(b->isal = malloc(sizeof *b->isal)))
         return tsli_no_memory(err);
 
     const uint8_t *sample = plain->data + plain->size / 2;
-    const tsl_status status = pack_with_zlib(b, sample, SAMPLE_BYTES, err);
+    const tsl_status status =
+        pack_with_zlib(b, history_before(plain, plain->size / 2), sample, SAMPLE_BYTES, err);
     if (status != TSL_SUCCESS)
         return status;
     /* A sixteenth more is worth the speed. ISA-L's longer header counts only in so few bytes. */
@@ -130,12 +144,12 @@ static tsl_status pack(block *b, tsl_error *err)
     const bool suits_isal = pack_with_isal(b, sample, SAMPLE_BYTES) && b->packed.size <= tolerable;
     if (suits_isal && pack_with_isal(b, plain->data, plain->size))
         return TSL_SUCCESS;
-    return pack_with_zlib(b, plain->data, plain->size, err);
+    return pack_with_zlib(b, b->history, plain->data, plain->size, err);
 }
 #else
 static tsl_status pack(block *b, tsl_error *err)
 {
-    return pack_with_zlib(b, b->plain.data, b->plain.size, err);
+    return pack_with_zlib(b, b->history, b->plain.data, b->plain.size, err);
 }
 #endif
 
@@ -182,7 +196,16 @@ static tsl_status flush_blocks(tsli_deflater *deflater, tsl_error *err)
     tsl_status status = deflater->has_header ? TSL_SUCCESS : put_header(deflater, err);
     if (status != TSL_SUCCESS)
         return status;
+    block *blocks = deflater->blocks;
+    blocks[0].history = (tsl_string){(const char *)deflater->history.data, deflater->history.size};
+    for (size_t i = 1; i < count; i++)
+        blocks[i].history = history_before(&blocks[i - 1].plain, blocks[i - 1].plain.size);
     status = tsli_parallel_for(deflater->threads, count, pack_block, deflater, err);
+    if (status == TSL_SUCCESS && !blocks[count - 1].is_last) {
+        const tsl_string tail = history_before(&blocks[count - 1].plain, TSLI_DEFLATE_BLOCK_BYTES);
+        deflater->history.size = 0;
+        status = tsli_buffer_append(&deflater->history, tail.data, tail.size, err);
+    }
     for (size_t i = 0; i < count && status == TSL_SUCCESS; i++) {
         block *b = &deflater->blocks[i];
         b->plain.size = 0;
@@ -246,7 +269,10 @@ tsl_status tsli_deflater_finish(tsli_deflater *deflater, tsl_error *err)
 
 void tsli_deflater_free(tsli_deflater *deflater)
 {
-    for (size_t i = 0; deflater && i < deflater->block_count; i++) {
+    if (!deflater)
+        return;
+    tsli_buffer_clear(&deflater->history);
+    for (size_t i = 0; i < deflater->block_count; i++) {
         block *b = &deflater->blocks[i];
         tsli_buffer_clear(&b->plain);
         tsli_buffer_clear(&b->packed);

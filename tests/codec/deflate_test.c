@@ -92,3 +92,21 @@ Test(deflate, each_kind_of_data_is_within_a_tenth_of_the_size_that_zlib_gives)
         tsli_buffer_clear(&packed);
     }
 }
+
+Test(deflate, rows_that_repeat_far_apart_are_found)
+{
+    enum { ROW = 8192, ROWS = 3 };
+    static uint8_t rows[4 * BLOCK];
+    static uint8_t reference[5 * BLOCK];
+    for (size_t at = 0; at < sizeof rows; at += ROW)
+        memcpy(rows + at, original + at % ((size_t)ROWS * ROW), ROW);
+    uLongf size = sizeof reference;
+    cr_assert_eq(compress(reference, &size, rows, sizeof rows), Z_OK);
+    tsli_buffer packed = deflated(TSLI_FRAMING_ZLIB, 1, rows, sizeof rows, BLOCK);
+    cr_expect_leq(packed.size, size + size / 10, "%zu against %lu", packed.size, size);
+
+    size = sizeof reference;
+    cr_assert_eq(uncompress(reference, &size, packed.data, packed.size), Z_OK);
+    cr_expect(size == sizeof rows && memcmp(reference, rows, size) == 0);
+    tsli_buffer_clear(&packed);
+}
