@@ -8,7 +8,7 @@
  * each slab. Both steps use all threads.
  *
  * The scratch file is skipped if each window takes long runs of the source anyway, or if there is
- * no room for it. Windows are then filled straight from the source.
+ * no room for it. Windows are then filled from the source, through a buffer if its rows are long.
  */
 #include "feed/transpose.h"
 
@@ -26,7 +26,9 @@ enum {
     LONG_RUN_BYTES = 4 * TSLI_KIB, /* Copying this much costs about as much as a system call. */
     CACHED_BYTES = 256 * TSLI_KIB, /* This much stays in a core's cache between two copies. */
     MOST_PASSES = 3,               /* Going over the source this often is as cheap as a spill. */
-    MOST_GAP_BYTES = TSLI_KIB
+    MOST_GAP_BYTES = TSLI_KIB,
+    LONG_ROW_BYTES = 4 * TSLI_KIB,
+    CACHE_LINE_BYTES = 64
 };
 
 /*
@@ -44,6 +46,7 @@ typedef struct transposing_feed {
     tsli_buffer boxes;  /* `rank` extents for each slab. */
     tsli_buffer starts; /* Its offset in the file, as a uint64_t. */
     size_t slab_count;
+    tsli_buffer rows; /* Of the source, on their way to a window. */
     tsli_axis axes[];
 } transposing_feed;
 
@@ -111,23 +114,39 @@ static tsl_status write_slab(slab *job, uint64_t bytes, tsl_error *err)
     return tsli_run_tasks(threads, bytes, job->task_count, write_part, job, err);
 }
 
-/* Records the slab that a band in the source's order makes, and sets the window that reads it. */
+/* Starts to cut `axes` into bands in the source's order. `ordered` must outlive the walk. */
+static void start_bands(const tsli_transposing *how, const tsli_axis *axes, tsli_axis *ordered,
+                        tsli_band_walk *bands)
+{
+    for (int place = 0; place < how->rank; place++)
+        ordered[place] = axes[how->order[place]];
+    tsli_band_walk_start(bands, how->rank, ordered);
+}
+
+/* Makes the window that puts such a band in `room`, still in the source's order. */
+static void window_of_band(const tsli_transposing *how, const tsli_axis *band, void *room,
+                           tsli_window *out)
+{
+    tsli_layout packed;
+    tsli_layout_packed(room, how->width, how->rank, band, &packed);
+    out->to.data = room;
+    out->to.rank = how->rank;
+    for (int place = 0; place < how->rank; place++) {
+        out->axes[how->order[place]] = band[place];
+        out->to.axes[how->order[place]] = packed.axes[place];
+    }
+}
+
+/* Records the slab that such a band makes, and sets the window that reads it. */
 static tsl_status add_slab(slab *job, const tsli_axis *band, const int64_t *first, void *room,
                            tsl_error *err)
 {
     transposing_feed *self = job->feed;
     const int rank = self->how.rank;
     tsl_extent box[TSL_MAX_RANK];
-    tsli_layout packed;
-    tsli_layout_packed(room, self->how.width, rank, band, &packed);
-    job->values.to.data = room;
-    job->values.to.rank = rank;
-    for (int place = 0; place < rank; place++) {
-        const int axis = self->how.order[place];
-        job->values.axes[axis] = band[place];
-        job->values.to.axes[axis] = packed.axes[place];
-        box[axis] = (tsl_extent){first[place], band[place].count, true};
-    }
+    window_of_band(&self->how, band, room, &job->values);
+    for (int place = 0; place < rank; place++)
+        box[self->how.order[place]] = (tsl_extent){first[place], band[place].count, true};
     self->slab_count++;
     tsl_status status = tsli_buffer_append(&self->boxes, box, (size_t)rank * sizeof *box, err);
     if (status != TSL_SUCCESS)
@@ -148,15 +167,12 @@ static int64_t slab_elements(const transposing_feed *self, uint64_t bytes)
 
 static tsl_status write_slabs(transposing_feed *self, tsli_feed *source, tsl_error *err)
 {
-    const int rank = self->how.rank;
     const size_t width = self->how.width;
     const uint64_t slab_bytes = TSLI_MAX(self->scan->memory_budget / 2, CACHED_BYTES);
     const int64_t most = slab_elements(self, slab_bytes);
     tsli_axis ordered[TSL_MAX_RANK];
-    for (int place = 0; place < rank; place++)
-        ordered[place] = self->axes[self->how.order[place]];
     tsli_band_walk bands;
-    tsli_band_walk_start(&bands, rank, ordered);
+    start_bands(&self->how, self->axes, ordered, &bands);
     slab job = {.feed = self};
     void *room = tsli_alloc_values(slab_bytes + TSLI_PLACING_BYTES);
     if (!room)
@@ -319,6 +335,76 @@ static tsl_status read_spilled(const transposing_feed *self, const tsli_window *
     return status;
 }
 
+/* Without the scratch file */
+
+/*
+ * A read that takes only a row or two of the source puts each value on another cache line of the
+ * window, which is ten times as slow as transposing many rows together.
+ */
+static bool reads_few_rows(const transposing_feed *self, const tsli_window *window)
+{
+    const int last = self->how.order[self->how.rank - 1];
+    const int64_t width = (int64_t)self->how.width;
+    return self->axes[last].count > LONG_ROW_BYTES / width &&
+           window->to.axes[last].step >= CACHE_LINE_BYTES &&
+           tsli_axes_count(self->how.rank, window->axes) >= CACHED_BYTES / width;
+}
+
+typedef struct flipping {
+    tsli_window part; /* Of the caller's window. */
+    tsli_window rows; /* The same positions, as they were read. */
+    int axis;         /* Tasks each take a part of this one. */
+    size_t width;
+    size_t task_count;
+} flipping;
+
+static tsl_status flip_part(void *context, size_t index, tsl_error *err)
+{
+    (void)err;
+    const flipping *job = context;
+    tsli_layout to = job->part.to;
+    tsli_layout from = job->rows.to;
+    const tsl_extent part = part_of(to.axes[job->axis].count, index, job->task_count);
+    to.axes[job->axis] = tsli_axis_part(&to.axes[job->axis], part.start, part.length);
+    from.axes[job->axis] = tsli_axis_part(&from.axes[job->axis], part.start, part.length);
+    tsli_layout_copy(&to, &from, job->width);
+    return TSL_SUCCESS;
+}
+
+static tsl_status fill_through_buffer(transposing_feed *self, const tsli_window *window,
+                                      tsl_error *err)
+{
+    const tsli_transposing *how = &self->how;
+    const int threads = self->scan->threads;
+    const uint64_t most_bytes = TSLI_MAX(self->scan->memory_budget / 8, CACHED_BYTES);
+    flipping job = {.axis = how->order[how->rank - 1], .width = how->width};
+    tsli_axis ordered[TSL_MAX_RANK];
+    tsli_band_walk bands;
+    start_bands(how, window->axes, ordered, &bands);
+    tsl_status status = TSL_SUCCESS;
+    while (status == TSL_SUCCESS && !bands.done) {
+        tsli_axis band[TSL_MAX_RANK];
+        int64_t first[TSL_MAX_RANK];
+        const int64_t count =
+            tsli_band_walk_next(&bands, (int64_t)(most_bytes / how->width), band, first);
+        const uint64_t bytes = (uint64_t)count * how->width;
+        status = tsli_buffer_resize(&self->rows, bytes + TSLI_PLACING_BYTES, err);
+        if (status != TSL_SUCCESS)
+            return status;
+        window_of_band(how, band, tsli_place_buffer(self->rows.data, 0), &job.rows);
+        status = tsli_feed_fill(self->direct, &job.rows, NULL, err);
+        if (status != TSL_SUCCESS)
+            return status;
+        tsli_window_assign(&job.part, window);
+        for (int place = 0; place < how->rank; place++)
+            tsli_window_narrow(&job.part, how->order[place], first[place], band[place].count);
+        job.task_count = (size_t)TSLI_MIN((int64_t)tsli_task_count(threads, bytes),
+                                          job.part.axes[job.axis].count);
+        status = tsli_run_tasks(threads, bytes, job.task_count, flip_part, &job, err);
+    }
+    return status;
+}
+
 /* The feed */
 
 /* Whether a window takes many short runs of the source, and many more such windows will follow. */
@@ -349,6 +435,8 @@ static tsl_status fill(tsli_feed *feed, const tsli_window *window, tsli_arena *s
     if (!self->direct)
         return read_spilled(self, window, err);
     self->unread -= TSLI_MIN(self->unread, tsli_axes_count(self->how.rank, window->axes));
+    if (reads_few_rows(self, window))
+        return fill_through_buffer(self, window, err);
     return tsli_feed_fill(self->direct, window, strings, err);
 }
 
@@ -365,6 +453,7 @@ static void free_feed(tsli_feed *feed)
     close_file(self);
     tsli_buffer_clear(&self->boxes);
     tsli_buffer_clear(&self->starts);
+    tsli_buffer_clear(&self->rows);
     free(self);
 }
 

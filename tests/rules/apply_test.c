@@ -178,3 +178,31 @@ Test(rules, a_transpose_larger_than_the_budget_is_right_and_checks_its_source)
         tsl_reader_free(source);
     }
 }
+
+Test(rules, a_transpose_of_long_rows_is_right_in_one_window_or_a_few)
+{
+    enum { BLOCKS = 3, ROWS = 67, COLUMNS = 2101 };
+    static const uint64_t budgets[] = {1200000, 32 << 20};
+    const char *path =
+        save_counting("in", TSL_FORMAT_TF_V2, TSL_DTYPE_INT32, SHAPED(BLOCKS, ROWS, COLUMNS));
+    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
+        tsl_reader *source =
+            open_noting(path, OPEN_OPTIONS(.memory_budget = budgets[i], .threads = 2));
+        const tsl_reader *turned = MADE(with_rules, source, "transpose x 2,0,1");
+        const tsl_reader *results[] = {turned, resaved(turned)};
+        tsl_array *before, *after;
+        OK(try_read_index(source, "x", "...", &before));
+        const int32_t *want = tsl_array_data(free_later(before));
+        for (size_t k = 0; k < COUNT_OF(results); k++) {
+            OK(try_read_index(results[k], "x", "::-1", &after));
+            const int32_t *got = tsl_array_data(free_later(after));
+            size_t wrong = 0;
+            for (size_t row = 0; row < (size_t)BLOCKS * ROWS; row++)
+                for (size_t column = 0; column < COLUMNS; column++)
+                    wrong += want[row * COLUMNS + column] !=
+                             got[(COLUMNS - 1 - column) * BLOCKS * ROWS + row];
+            cr_expect_eq(wrong, 0);
+        }
+        tsl_reader_free(source);
+    }
+}
