@@ -90,15 +90,28 @@ static size_t cell_of(const heatmap *map, int64_t row, int64_t column)
     return (size_t)(row / map->down.block * map->across.cells + column / map->across.block);
 }
 
+/* Adds numbers that lie in one row, from `column` on. */
+static void add_to_row(heatmap *map, int64_t row, int64_t column, const double *numbers,
+                       int64_t count)
+{
+    double *cell = &map->cells[cell_of(map, row, column)];
+    int64_t left_in_cell = map->across.block - column % map->across.block;
+    for (int64_t i = 0; i < count; i++) {
+        keep_extreme(cell, numbers[i]);
+        if (--left_in_cell == 0) {
+            left_in_cell = map->across.block;
+            cell++;
+        }
+    }
+}
+
 /* `next` is the row and column of the first number, and moves past the last. */
 static void add_numbers(heatmap *map, int64_t next[2], const double *numbers, size_t count)
 {
     while (count > 0) {
-        int64_t in_cell = map->across.block - next[1] % map->across.block;
-        int64_t run = smaller(smaller(in_cell, map->across.length - next[1]), (int64_t)count);
-        double *cell = &map->cells[cell_of(map, next[0], next[1])];
-        for (int64_t i = 0; i < run; i++)
-            keep_extreme(cell, *numbers++);
+        const int64_t run = smaller(map->across.length - next[1], (int64_t)count);
+        add_to_row(map, next[0], next[1], numbers, run);
+        numbers += run;
         count -= (size_t)run;
         next[1] += run;
         if (next[1] == map->across.length) {
