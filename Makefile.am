@@ -5,7 +5,8 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib -I$(builddir) \
 	$(PROTOBUF_C_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(BLOSC_CFLAGS) $(YAJL_CFLAGS) $(ISAL_CFLAGS) \
 	$(CURL_CFLAGS) $(EXPAT_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
+# A fused multiply and add rounds once, so means and bins would differ between processors.
+AM_CFLAGS = -std=c11 -ffp-contract=off -pthread $(WARNINGS)
 DEPENDENCY_LIBS = $(PROTOBUF_C_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(BLOSC_LIBS) $(YAJL_LIBS) \
 	$(ISAL_LIBS) $(EXPAT_LIBS) -lsnappy -lm
 

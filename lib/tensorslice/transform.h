@@ -269,7 +269,8 @@ TSL_API tsl_status tsl_transform_mean(const tsl_reader *const *sources, size_t c
 
 /**
  * As tsl_transform_mean(), with a weight for each source. The weights are divided by their sum, and
- * may be negative. tsl_save() notes values that then overflow their dtype.
+ * may be negative. tsl_save() notes values that then overflow their dtype. As in NumPy, a NaN or an
+ * infinity spoils the mean even if its weight is 0.
  * @retval TSL_ERR_ARGUMENT  A weight is not finite, or they add up to 0.
  * @since 0.2
  */

@@ -9,8 +9,8 @@
 #include "array/value.h"
 #include "base/checked.h"
 #include "base/memory.h"
+#include "base/vector.h"
 #include "feed/entry_walk.h"
-#include "ops/vector.h"
 #include "ops/widen.h"
 #include "slice/band_walk.h"
 
@@ -77,27 +77,49 @@ static double from_half(double half)
                                                 : 2 * half;
 }
 
-/* A sum of doubles can overflow where their mean does not. Half of the mean is then summed. */
-static void mend_overflows(const runs *self, size_t offset, size_t count, double *means)
+/*
+ * A sum of doubles can overflow where their mean does not, so such sums are taken again at a scale
+ * at which none can. Returns how many values truly overflow, as negative weights allow.
+ */
+static uint64_t mend_overflows(const runs *self, size_t offset, size_t count, double *means)
 {
     size_t first = 0;
     while (first < count && isfinite(means[first]))
         first++;
     if (first == count)
-        return;
+        return 0;
     const tsli_terms *terms = self->mean->data;
-    double halves[BLOCK];
-    sum_block(self, offset, count, 0.5 / terms->weights->total, halves);
-    for (size_t i = first; i < count; i++) {
-        if (!isfinite(means[i]))
-            means[i] = from_half(halves[i]);
+    const size_t parts = self->mean->dtype == TSL_DTYPE_COMPLEX128 ? 2 : 1;
+    double scaled[BLOCK];
+    sum_block(self, offset, count, 0.5 / (double)terms->count, scaled);
+    uint64_t overflows = 0;
+    for (size_t start = first - first % parts; start < count; start += parts) {
+        bool has_overflowed = false;
+        for (size_t i = start; i < start + parts; i++) {
+            if (!isfinite(means[i]))
+                means[i] = from_half(scaled[i] * ((double)terms->count / terms->weights->total));
+            has_overflowed |= isfinite(scaled[i]) && !isfinite(means[i]);
+        }
+        overflows += has_overflowed;
     }
+    return overflows;
+}
+
+/* Gives the means their dtype, and returns how many values overflowed it. */
+static uint64_t store_means(const runs *self, size_t offset, size_t count, double *means, char *out)
+{
+    const tsl_dtype part = self->widener.dtype;
+    uint64_t overflows = part == TSL_DTYPE_FLOAT64 ? mend_overflows(self, offset, count, means) : 0;
+    overflows += tsli_cast(TSL_DTYPE_FLOAT64, means, part, out, count);
+    /* A complex number counts once, even if both of its parts overflow. */
+    if (overflows > 0 && self->mean->dtype == TSL_DTYPE_COMPLEX64)
+        return tsli_cast(TSL_DTYPE_COMPLEX128, means, TSL_DTYPE_COMPLEX64, out, count / 2);
+    return overflows;
 }
 
 ALWAYS_INLINE void average_blocks(const runs *self, size_t size, char *out)
 {
-    const tsl_dtype part = self->widener.dtype;
-    const size_t width = tsl_dtype_size(part);
+    const size_t width = tsl_dtype_size(self->widener.dtype);
     const double total = ((const tsli_terms *)self->mean->data)->weights->total;
     /* Dividing is slow, and for a power of two, multiplying gives the same bits. */
     const bool can_multiply = fabs(frexp(total, &(int){0})) == 0.5;
@@ -110,10 +132,8 @@ ALWAYS_INLINE void average_blocks(const runs *self, size_t size, char *out)
             means[i] *= inverse;
         for (size_t i = 0; !can_multiply && i < BLOCK; i++)
             means[i] /= total;
-        if (part == TSL_DTYPE_FLOAT64)
-            mend_overflows(self, offset, count, means);
         tsli_scan_count_overflows(self->scan, self->mean,
-                                  tsli_cast(TSL_DTYPE_FLOAT64, means, part, out + offset, count));
+                                  store_means(self, offset, count, means, out + offset));
     }
 }
 

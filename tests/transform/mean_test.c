@@ -3,6 +3,7 @@
 
 #include "support/arrays.h"
 #include "support/transforms.h"
+#include "support/writing.h"
 
 static const char *mean_text(const tsl_array *a, const tsl_array *b, const tsl_array *c)
 {
@@ -86,4 +87,36 @@ Test(mean, sources_must_agree_in_names_shapes_and_gaps)
         pieces_text(resaved(MADE(tsl_transform_mean, READERS(first, slice_in_place(b, "x", "0")))),
                     "x"),
         "0,1");
+}
+
+/* Twice the first less the second, which is saved so that its notes are heard. */
+static const char *extrapolated(const tsl_array *first, const tsl_array *second)
+{
+    const tsl_reader *sources[] = {reader_holding("a", "x", first, NULL),
+                                   reader_holding("b", "x", second, NULL)};
+    const tsl_reader *mean = MADE(tsl_transform_weighted_mean, sources, (double[]){2, -1}, 2);
+    notes_heard[0] = '\0';
+    OK(tsl_save(mean, scratch_path("out"), WRITING(.replace = true), &why));
+    return values_text(mean, "x", NULL);
+}
+
+Test(mean, each_value_that_negative_weights_take_out_of_range_is_counted_once)
+{
+    SAME_TEXT(extrapolated(VECTOR(FLOAT64, 1e308, 1e308, INFINITY, 3),
+                           VECTOR(FLOAT64, -1e308, 1e308, 0, 1)),
+              "[inf, 1e+308, inf, 5]");
+    cr_expect_not_null(strstr(notes_heard, "1 value overflowed"), "%s", notes_heard);
+
+    const double wide[] = {1e308, -1e308, -1e308, 1e308};
+    const float narrow[] = {3e38F, -3e38F, -3e38F, 3e38F};
+    const tsl_span pairs[][2] = {
+        {{TSL_DTYPE_COMPLEX128, wide, 1}, {TSL_DTYPE_COMPLEX128, wide + 2, 1}},
+        {{TSL_DTYPE_COMPLEX64, narrow, 1}, {TSL_DTYPE_COMPLEX64, narrow + 2, 1}}};
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        tsl_array *first, *second;
+        OK(tsl_array_vector(pairs[i][0], &first, &why));
+        OK(tsl_array_vector(pairs[i][1], &second, &why));
+        SAME_TEXT(extrapolated(free_later(first), free_later(second)), "[inf-infj]");
+        cr_expect_not_null(strstr(notes_heard, "1 value overflowed"), "%s", notes_heard);
+    }
 }
