@@ -127,7 +127,8 @@ bool tsli_cast_integer_block(tsl_dtype from, const void *values, tsl_dtype to, v
         return false;
     if (!is_narrow_float(to))
         return store(to, integers, out);
-    /* Rounding twice is the rule for bfloat16, and an integer within float16's range is exact. */
+    /* Going by way of float32 changes no result. ml_dtypes does the same for bfloat16, and float32
+     * holds every integer in float16's range exactly. */
     return store(TSL_DTYPE_FLOAT32, integers, singles) &&
            tsli_cast_vectors(TSL_DTYPE_FLOAT32, singles, to, out, COUNT, overflows) == COUNT;
 }

@@ -1,14 +1,12 @@
 /* Casts between floats, eight values at a time, by way of float32. */
 #include "array/cast.h"
 
-#ifdef __x86_64__
-
-#include <immintrin.h>
 #include <math.h>
 
 #include "array/minifloat.h"
+#include "base/vector.h"
 
-#define VECTOR_CODE __attribute__((target("avx2,f16c,popcnt")))
+#ifdef TSLI_AVX
 
 enum { LANES = 8, CODES = 256, SINGLE_FRACTION_BITS = 23, SINGLE_BIAS = 127 };
 
@@ -18,7 +16,7 @@ enum { LANES = 8, CODES = 256, SINGLE_FRACTION_BITS = 23, SINGLE_BIAS = 127 };
 
 /* These two return a bit for each lane that qualifies. */
 
-VECTOR_CODE static inline int finite_and_at_least(__m256 values, float least)
+TSLI_AVX static inline int finite_and_at_least(__m256 values, float least)
 {
     __m256 magnitudes = _mm256_andnot_ps(_mm256_set1_ps(-0.0F), values);
     return _mm256_movemask_ps(
@@ -26,7 +24,7 @@ VECTOR_CODE static inline int finite_and_at_least(__m256 values, float least)
                       _mm256_cmp_ps(magnitudes, _mm256_set1_ps(INFINITY), _CMP_LT_OQ)));
 }
 
-VECTOR_CODE static inline int too_large_for_float32(__m256d values)
+TSLI_AVX static inline int too_large_for_float32(__m256d values)
 {
     __m256d magnitudes = _mm256_andnot_pd(_mm256_set1_pd(-0.0), values);
     return _mm256_movemask_pd(
@@ -36,9 +34,11 @@ VECTOR_CODE static inline int too_large_for_float32(__m256d values)
 
 /* Loading. */
 
-/* Keeps float32's bits of a double, and sets the last if any other was. It then rounds only once.
+/*
+ * Rounding to float32 and then to float16 could make a tie of a value that was just beside one. So
+ * this drops the bits for which float32 has no room, and sets the last kept bit if any was set.
  */
-VECTOR_CODE static inline __m256d round_to_odd(__m256d values)
+TSLI_AVX static inline __m256d round_to_odd(__m256d values)
 {
     const __m256i dropped = _mm256_set1_epi64x((1 << 29) - 1);
     const __m256i bits = _mm256_castpd_si256(values);
@@ -47,7 +47,7 @@ VECTOR_CODE static inline __m256d round_to_odd(__m256d values)
 }
 
 /* NumPy rounds a double to float16 at once; ml_dtypes rounds to float32 on the way to its types. */
-VECTOR_CODE static inline __m128 load_doubles(const char *at, tsl_dtype to, int *overflowed)
+TSLI_AVX static inline __m128 load_doubles(const char *at, tsl_dtype to, int *overflowed)
 {
     __m256d values = _mm256_loadu_pd((const void *)at);
     if (to == TSL_DTYPE_FLOAT16)
@@ -57,8 +57,8 @@ VECTOR_CODE static inline __m128 load_doubles(const char *at, tsl_dtype to, int 
 }
 
 /* `decoded` has the value of each code, if the dtype takes one byte. */
-VECTOR_CODE static inline __m256 load(tsl_dtype dtype, const float *decoded, const char *at,
-                                      tsl_dtype to, int *overflowed)
+TSLI_AVX static inline __m256 load(tsl_dtype dtype, const float *decoded, const char *at,
+                                   tsl_dtype to, int *overflowed)
 {
     if (dtype == TSL_DTYPE_FLOAT32)
         return _mm256_loadu_ps((const void *)at);
@@ -108,7 +108,7 @@ typedef struct byte_format {
     __m256i loses_nan;
 } byte_format;
 
-VECTOR_CODE static by_sign codes_for(const tsli_minifloat *format, double value, __m256i *is_lost)
+TSLI_AVX static by_sign codes_for(const tsli_minifloat *format, double value, __m256i *is_lost)
 {
     uint64_t losses = 0;
     const by_sign codes = {_mm256_set1_epi32((int)tsli_minifloat_encode(format, value, &losses)),
@@ -117,7 +117,7 @@ VECTOR_CODE static by_sign codes_for(const tsli_minifloat *format, double value,
     return codes;
 }
 
-VECTOR_CODE static void describe(const tsli_minifloat *format, byte_format *out)
+TSLI_AVX static void describe(const tsli_minifloat *format, byte_format *out)
 {
     const int fraction_bits = format->fraction_bits;
     const int dropped_bits = SINGLE_FRACTION_BITS - fraction_bits;
@@ -138,19 +138,19 @@ VECTOR_CODE static void describe(const tsli_minifloat *format, byte_format *out)
 }
 
 /* Takes `chosen` where the top bit of a lane of `where` is set. */
-VECTOR_CODE static inline __m256i choose(__m256i usual, __m256i chosen, __m256 where)
+TSLI_AVX static inline __m256i choose(__m256i usual, __m256i chosen, __m256 where)
 {
     return _mm256_castps_si256(
         _mm256_blendv_ps(_mm256_castsi256_ps(usual), _mm256_castsi256_ps(chosen), where));
 }
 
-VECTOR_CODE static inline __m256i for_sign(const by_sign *choice, __m256 values)
+TSLI_AVX static inline __m256i for_sign(const by_sign *choice, __m256 values)
 {
     return choose(choice->positive, choice->negative, values);
 }
 
 /* The nearest codes, which may overflow the format. */
-VECTOR_CODE static inline __m256i nearest_codes(const byte_format *format, __m256 magnitudes)
+TSLI_AVX static inline __m256i nearest_codes(const byte_format *format, __m256 magnitudes)
 {
     const __m256i bits = _mm256_castps_si256(magnitudes);
     const __m256i odd = _mm256_or_si256(
@@ -164,8 +164,8 @@ VECTOR_CODE static inline __m256i nearest_codes(const byte_format *format, __m25
                   _mm256_cmp_ps(magnitudes, format->least_normal, _CMP_LT_OQ));
 }
 
-VECTOR_CODE static inline __m256i round_to_bytes(const byte_format *format, __m256 values,
-                                                 int *overflowed)
+TSLI_AVX static inline __m256i round_to_bytes(const byte_format *format, __m256 values,
+                                              int *overflowed)
 {
     const __m256 magnitudes = _mm256_andnot_ps(_mm256_set1_ps(-0.0F), values);
     const __m256i nearest = nearest_codes(format, magnitudes);
@@ -176,7 +176,7 @@ VECTOR_CODE static inline __m256i round_to_bytes(const byte_format *format, __m2
         _mm256_blendv_epi8(nearest, _mm256_castps_si256(magnitudes), format->loses_zero), none));
     codes = choose(codes, for_sign(&format->zero, values), is_zero);
 
-    /* Infinities and NaNs have the largest bits of all, and so are beyond too. */
+    /* This finds infinities and NaNs too, since their bits are larger than any number's. */
     __m256i lost = _mm256_cmpgt_epi32(nearest, for_sign(&format->largest, values));
     if (!_mm256_testz_si256(lost, lost)) {
         const __m256 is_infinite = _mm256_cmp_ps(magnitudes, _mm256_set1_ps(INFINITY), _CMP_EQ_OQ);
@@ -193,18 +193,18 @@ VECTOR_CODE static inline __m256i round_to_bytes(const byte_format *format, __m2
 /* Storing. */
 
 /* Matches the portable code, so that a result does not depend on the processor. */
-VECTOR_CODE static inline __m256 without_nan_payloads(__m256 values)
+TSLI_AVX static inline __m256 without_nan_payloads(__m256 values)
 {
     __m256 plain = _mm256_or_ps(_mm256_and_ps(values, _mm256_set1_ps(-0.0F)), _mm256_set1_ps(NAN));
     return _mm256_blendv_ps(values, plain, _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
 }
 
-VECTOR_CODE static inline __m128i low_halves(__m256i codes)
+TSLI_AVX static inline __m128i low_halves(__m256i codes)
 {
     return _mm_packus_epi32(_mm256_castsi256_si128(codes), _mm256_extracti128_si256(codes, 1));
 }
 
-VECTOR_CODE static inline __m128i round_to_bfloat16(__m256 values)
+TSLI_AVX static inline __m128i round_to_bfloat16(__m256 values)
 {
     __m256i bits = _mm256_castps_si256(values);
     __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
@@ -212,7 +212,7 @@ VECTOR_CODE static inline __m128i round_to_bfloat16(__m256 values)
     return low_halves(_mm256_srli_epi32(_mm256_add_epi32(bits, nudge), 16));
 }
 
-VECTOR_CODE static inline void store(tsl_dtype dtype, __m256 values, char *at, int *overflowed)
+TSLI_AVX static inline void store(tsl_dtype dtype, __m256 values, char *at, int *overflowed)
 {
     if (dtype == TSL_DTYPE_FLOAT32) {
         _mm256_storeu_ps((void *)at, values);
@@ -229,8 +229,8 @@ VECTOR_CODE static inline void store(tsl_dtype dtype, __m256 values, char *at, i
     }
 }
 
-VECTOR_CODE static uint64_t convert(tsl_dtype from, const float *decoded, const char *values,
-                                    tsl_dtype to, char *out, size_t count)
+TSLI_AVX static uint64_t convert(tsl_dtype from, const float *decoded, const char *values,
+                                 tsl_dtype to, char *out, size_t count)
 {
     size_t from_width = tsl_dtype_size(from);
     size_t to_width = tsl_dtype_size(to);
@@ -256,10 +256,9 @@ size_t tsli_cast_vectors(tsl_dtype from, const void *values, tsl_dtype to, void 
                          uint64_t *overflows)
 {
     const bool needs_table = tsl_dtype_size(from) == 1;
-    /* Every processor with AVX2 has the other two, and Clang cannot ask about F16C. */
     if (from == to || tsl_dtype_kind(from) != TSL_KIND_FLOAT ||
         tsl_dtype_kind(to) != TSL_KIND_FLOAT || count < (needs_table ? CODES : LANES) ||
-        !__builtin_cpu_supports("avx2"))
+        !tsli_has_vectors())
         return 0;
     float decoded[CODES];
     for (uint32_t code = 0; needs_table && code < CODES; code++)

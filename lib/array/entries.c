@@ -7,16 +7,12 @@
 #include "base/bytes.h"
 #include "base/checked.h"
 #include "base/memory.h"
+#include "base/radix.h"
 
-tsl_status tsli_entry_check(int rank, const int64_t *shape, const int64_t *index, tsl_error *err)
+tsl_status tsli_entry_outside(int rank, const int64_t *shape, const int64_t *index, tsl_error *err)
 {
-    for (int axis = 0; axis < rank; axis++) {
-        if (index[axis] < 0 || index[axis] >= shape[axis])
-            return tsli_fail(err, TSL_ERR_RANGE, "the entry at %s is outside shape %s",
-                             tsli_shape_phrase(rank, index).text,
-                             tsli_shape_phrase(rank, shape).text);
-    }
-    return TSL_SUCCESS;
+    return tsli_fail(err, TSL_ERR_RANGE, "the entry at %s is outside shape %s",
+                     tsli_shape_phrase(rank, index).text, tsli_shape_phrase(rank, shape).text);
 }
 
 tsl_status tsli_entry_repeated(int rank, const int64_t *index, tsl_error *err)
@@ -70,7 +66,7 @@ tsl_status tsli_entries_append(tsli_entries *entries, const int64_t *index, cons
     int64_t *kept = (int64_t *)tsli_entries_index(entries, entry);
     for (int axis = 0; axis < entries->rank; axis++)
         kept[axis] = index[axis];
-    memcpy(tsli_entries_value(entries, entries->count++), value, entries->width);
+    tsli_copy_small(tsli_entries_value(entries, entries->count++), value, entries->width);
     return entries->dtype == TSL_DTYPE_STRING ? keep_strings(entries, entry, err) : TSL_SUCCESS;
 }
 
@@ -99,9 +95,10 @@ void tsli_entries_move(tsli_entries *entries, size_t from, size_t to)
 {
     if (from == to)
         return;
-    memcpy((void *)tsli_entries_index(entries, to), tsli_entries_index(entries, from),
-           index_bytes(entries));
-    memcpy(tsli_entries_value(entries, to), tsli_entries_value(entries, from), entries->width);
+    tsli_copy_small((void *)tsli_entries_index(entries, to), tsli_entries_index(entries, from),
+                    index_bytes(entries));
+    tsli_copy_small(tsli_entries_value(entries, to), tsli_entries_value(entries, from),
+                    entries->width);
 }
 
 /* The first entry that does not come after the one before it, or else the count. */
@@ -115,32 +112,31 @@ static size_t first_out_of_order(const tsli_entries *entries)
     return entries->count;
 }
 
-/* The first coordinate decides most comparisons, and having it here spares a cache miss. */
-typedef struct sort_key {
-    int64_t leading;
-    size_t entry;
-} sort_key;
-
-static int compare_keys(const void *left, const void *right, void *context)
+/* Sorts by the last axis first, since each sort keeps the order of the one before among equals. */
+static const tsli_keyed *find_order(const tsli_entries *entries, tsli_keyed *room)
 {
-    const tsli_entries *entries = context;
-    const sort_key *a = left, *b = right;
-    if (a->leading != b->leading)
-        return TSLI_COMPARE(a->leading, b->leading);
-    const int order = tsli_index_compare(entries->rank, tsli_entries_index(entries, a->entry),
-                                         tsli_entries_index(entries, b->entry));
-    return order != 0 ? order : TSLI_COMPARE(a->entry, b->entry);
+    const size_t count = entries->count;
+    tsli_keyed *order = room;
+    for (size_t i = 0; i < count; i++)
+        order[i].item = (int64_t)i;
+    for (int axis = entries->rank - 1; axis >= 0; axis--) {
+        for (size_t i = 0; i < count; i++)
+            order[i].key = tsli_entries_index(entries, (size_t)order[i].item)[axis];
+        order = tsli_radix_sort(order, order == room ? room + count : room, count);
+    }
+    return order;
 }
 
-static tsl_status reorder(tsli_buffer *items, size_t item_size, const sort_key *keys, size_t count,
-                          tsl_error *err)
+static tsl_status reorder(tsli_buffer *items, size_t item_size, const tsli_keyed *order,
+                          size_t count, tsl_error *err)
 {
     tsli_buffer sorted = {0};
     tsl_status status = tsli_buffer_resize(&sorted, count * item_size, err);
     if (status != TSL_SUCCESS)
         return status;
     for (size_t i = 0; i < count; i++)
-        memcpy(sorted.data + i * item_size, items->data + keys[i].entry * item_size, item_size);
+        tsli_copy_small(sorted.data + i * item_size,
+                        items->data + (size_t)order[i].item * item_size, item_size);
     tsli_buffer_clear(items);
     *items = sorted;
     return TSL_SUCCESS;
@@ -151,16 +147,14 @@ tsl_status tsli_entries_sort(tsli_entries *entries, tsl_error *err)
     size_t count = entries->count;
     if (first_out_of_order(entries) == count)
         return TSL_SUCCESS;
-    sort_key *keys = tsli_alloc_items(count, sizeof *keys);
-    if (!keys)
+    tsli_keyed *room = tsli_alloc_items(count, 2 * sizeof *room);
+    if (!room)
         return tsli_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        keys[i] = (sort_key){entries->rank > 0 ? *tsli_entries_index(entries, i) : 0, i};
-    qsort_r(keys, count, sizeof *keys, compare_keys, entries);
-    tsl_status status = reorder(&entries->indices, index_bytes(entries), keys, count, err);
+    const tsli_keyed *order = find_order(entries, room);
+    tsl_status status = reorder(&entries->indices, index_bytes(entries), order, count, err);
     if (status == TSL_SUCCESS)
-        status = reorder(&entries->values, tsl_dtype_size(entries->dtype), keys, count, err);
-    free(keys);
+        status = reorder(&entries->values, tsl_dtype_size(entries->dtype), order, count, err);
+    free(room);
     return status;
 }
 

@@ -47,8 +47,19 @@ static inline int tsli_index_compare(int rank, const int64_t *a, const int64_t *
     return 0;
 }
 
-/* Fails with TSL_ERR_RANGE unless an entry's coordinates lie in the shape. */
-tsl_status tsli_entry_check(int rank, const int64_t *shape, const int64_t *index, tsl_error *err);
+/* Fails with TSL_ERR_RANGE, for coordinates that do not lie in the shape. */
+tsl_status tsli_entry_outside(int rank, const int64_t *shape, const int64_t *index, tsl_error *err);
+
+/* Fails so unless they do. */
+static inline tsl_status tsli_entry_check(int rank, const int64_t *shape, const int64_t *index,
+                                          tsl_error *err)
+{
+    for (int axis = 0; axis < rank; axis++) {
+        if (index[axis] < 0 || index[axis] >= shape[axis])
+            return tsli_entry_outside(rank, shape, index, err);
+    }
+    return TSL_SUCCESS;
+}
 
 /* Fails with TSL_ERR_CONFLICT, for coordinates that were met twice. */
 tsl_status tsli_entry_repeated(int rank, const int64_t *index, tsl_error *err);

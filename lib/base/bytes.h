@@ -47,6 +47,19 @@ static inline void tsli_store64(void *to, uint64_t value)
     memcpy(to, &value, sizeof value);
 }
 
+/* memcpy for one element or index, whose usual sizes then need no call. */
+static inline void tsli_copy_small(void *to, const void *from, size_t size)
+{
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else if (size == 16)
+        memcpy(to, from, 16);
+    else
+        memcpy(to, from, size);
+}
+
 /* memcpy that allows NULL pointers with a size of 0, as empty strings and shapes have. */
 static inline void tsli_copy_bytes(void *to, const void *from, size_t size)
 {

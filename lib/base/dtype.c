@@ -96,19 +96,28 @@ int tsli_dtype_bits(tsl_dtype dtype)
     return traits_of(dtype)->bits;
 }
 
+static inline void tidy_bytes(uint8_t *bytes, size_t count, bool is_bool, uint8_t mask,
+                              uint8_t sign)
+{
+    for (size_t i = 0; is_bool && i < count; i++)
+        bytes[i] = bytes[i] != 0;
+    for (size_t i = 0; !is_bool && i < count; i++)
+        bytes[i] = (uint8_t)(((bytes[i] & mask) ^ sign) - sign);
+}
+
 void tsli_dtype_tidy(tsl_dtype dtype, void *values, size_t count)
 {
+    enum { BLOCK = 64 }; /* A fixed length lets compilers make vector code. */
+    const bool is_bool = dtype == TSL_DTYPE_BOOL;
+    const int bits = tsli_dtype_bits(dtype);
+    if (!is_bool && (bits <= 0 || bits >= 8))
+        return;
+    const uint8_t mask = (uint8_t)((1U << bits) - 1);
+    const uint8_t sign = tsl_dtype_kind(dtype) == TSL_KIND_SIGNED ? (uint8_t)(1U << (bits - 1)) : 0;
     uint8_t *bytes = values;
-    int bits = tsli_dtype_bits(dtype);
-    if (dtype == TSL_DTYPE_BOOL) {
-        for (size_t i = 0; i < count; i++)
-            bytes[i] = bytes[i] != 0;
-    } else if (bits > 0 && bits < 8) {
-        unsigned mask = (1U << bits) - 1;
-        unsigned sign = tsl_dtype_kind(dtype) == TSL_KIND_SIGNED ? 1U << (bits - 1) : 0;
-        for (size_t i = 0; i < count; i++)
-            bytes[i] = (uint8_t)(((bytes[i] & mask) ^ sign) - sign);
-    }
+    for (; count >= BLOCK; count -= BLOCK, bytes += BLOCK)
+        tidy_bytes(bytes, BLOCK, is_bool, mask, sign);
+    tidy_bytes(bytes, count, is_bool, mask, sign);
 }
 
 void tsli_dtype_swap(tsl_dtype dtype, void *values, size_t count)

@@ -21,11 +21,14 @@ libinternal_la_SOURCES += \
 	lib/base/options.h \
 	lib/base/parallel.c \
 	lib/base/parallel.h \
+	lib/base/radix.c \
+	lib/base/radix.h \
 	lib/base/random.h \
 	lib/base/shape.c \
 	lib/base/shape.h \
 	lib/base/text.c \
-	lib/base/text.h
+	lib/base/text.h \
+	lib/base/vector.h
 
 tests_unit_tap_SOURCES += \
 	tests/base/arena_test.c \
@@ -38,5 +41,6 @@ tests_unit_tap_SOURCES += \
 	tests/base/memory_test.c \
 	tests/base/options_test.c \
 	tests/base/parallel_test.c \
+	tests/base/radix_test.c \
 	tests/base/shape_test.c \
 	tests/base/text_test.c

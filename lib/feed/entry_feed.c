@@ -105,16 +105,36 @@ typedef struct dense_entries {
     int64_t next; /* In the band. */
 } dense_entries;
 
-/* The next element of the band that is not the default, or else the band's count. */
-static int64_t find_entry(const dense_entries *self, tsl_dtype dtype)
+static inline int64_t find_other_number(const char *values, int64_t at, int64_t end,
+                                        const void *number, size_t width)
 {
-    const size_t width = tsl_dtype_size(dtype);
-    const char *values = self->band.data;
-    int64_t at = self->next;
-    while (at < self->band.count &&
-           tsli_same_value(dtype, values + (size_t)at * width, &self->base.default_value))
+    while (at < end && memcmp(values + (size_t)at * width, number, width) == 0)
         at++;
     return at;
+}
+
+/* The next element of the band that is not the default, or else the band's count. */
+static int64_t find_entry(const dense_entries *self, tsl_dtype dtype, size_t width)
+{
+    const char *values = self->band.data;
+    const tsli_value *usual = &self->base.default_value;
+    const int64_t end = self->band.count;
+    int64_t at = self->next;
+    /* With a constant width, each comparison is one instruction. */
+    switch (width) {
+    case 1:
+        return find_other_number(values, at, end, usual, 1);
+    case 2:
+        return find_other_number(values, at, end, usual, 2);
+    case 4:
+        return find_other_number(values, at, end, usual, 4);
+    case 8:
+        return find_other_number(values, at, end, usual, 8);
+    default:
+        while (at < end && tsli_same_value(dtype, values + (size_t)at * width, usual))
+            at++;
+        return at;
+    }
 }
 
 static tsl_status next_of_dense(tsli_entry_feed *feed, size_t most_bytes, tsli_entries *batch,
@@ -130,7 +150,7 @@ static tsl_status next_of_dense(tsli_entry_feed *feed, size_t most_bytes, tsli_e
     }
     const size_t width = tsl_dtype_size(batch->dtype);
     while (tsli_entries_bytes(batch) < most_bytes) {
-        self->next = find_entry(self, batch->dtype);
+        self->next = find_entry(self, batch->dtype, width);
         if (self->next == self->band.count)
             break;
         int64_t index[TSL_MAX_RANK];

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/checked.h"
-#include "ops/vector.h"
+#include "base/vector.h"
 
 enum { LANES = 4 };
 
@@ -133,8 +133,11 @@ void tsli_bins_lay_out(tsli_bins *bins, double min, double max, bool is_discrete
      * nearest edge can be on either side of a number. Extreme ranges fail this. */
     bins->suits_vectors = bins->count <= TSLI_MOST_VECTOR_BINS;
     for (size_t i = 1; i < bins->count; i++) {
-        bins->edges[i] = inner_edge(bins, i);
-        bins->suits_vectors &= fabs(position(bins, bins->edges[i]) - (double)i) < 0.25;
+        /* Among the smallest doubles, rounding can put an edge out of order. */
+        const double edge = inner_edge(bins, i);
+        bins->edges[i] = TSLI_MIN(TSLI_MAX(edge, bins->edges[i - 1]), max);
+        bins->suits_vectors &=
+            bins->edges[i] == edge && fabs(position(bins, edge) - (double)i) < 0.25;
     }
 }
 
@@ -142,7 +145,9 @@ void tsli_bins_add(tsli_bins *bins, const double *numbers, size_t count, uint64_
                    bool vectorized)
 {
     const size_t last = bins->count - 1;
-    size_t i = vectorized && bins->suits_vectors ? bins_avx(bins, numbers, count, weight) : 0;
+    size_t i = vectorized && bins->suits_vectors && count >= LANES
+                   ? bins_avx(bins, numbers, count, weight)
+                   : 0;
     for (; i < count; i++) {
         const double number = numbers[i];
         if (!isfinite(number))

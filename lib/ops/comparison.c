@@ -9,7 +9,7 @@
 #include "base/checked.h"
 #include "base/dtype.h"
 #include "base/text.h"
-#include "ops/vector.h"
+#include "base/vector.h"
 
 enum { BLOCK = 512 };
 

@@ -9,7 +9,8 @@ libinternal_la_SOURCES += \
 	lib/ops/statistics.h \
 	lib/ops/sums.c \
 	lib/ops/sums.h \
-	lib/ops/vector.h \
+	lib/ops/tally.c \
+	lib/ops/tally.h \
 	lib/ops/widen.c \
 	lib/ops/widen.h
 

@@ -7,8 +7,8 @@
 #include "base/bytes.h"
 #include "base/checked.h"
 #include "base/dtype.h"
+#include "base/vector.h"
 #include "ops/sums.h"
-#include "ops/vector.h"
 
 /* Between these magnitudes, a block's squares neither overflow nor vanish. */
 static const double SMALLEST_SAFE = 0x1p-400;
@@ -26,6 +26,8 @@ void tsli_statistics_start(tsli_statistics *statistics, tsl_dtype dtype)
     statistics->first_non_finite = -1;
     statistics->waiting = 0;
     tsli_widener_start(&statistics->widener, dtype);
+    if (tsl_dtype_size(dtype) == 1)
+        memset(statistics->tally, 0, sizeof statistics->tally);
 }
 
 static tsli_moments merge_moments(tsli_moments a, tsli_moments b)
@@ -139,9 +141,65 @@ static void enqueue(tsli_statistics *statistics, const char *values, size_t coun
     statistics->waiting += count;
 }
 
+static uint64_t tallied_non_finite(const tsli_statistics *statistics)
+{
+    uint64_t count = 0;
+    for (int code = 0; code < TSLI_BYTE_CODES; code++)
+        count += isfinite(statistics->widener.table[code]) ? 0 : statistics->tally[code];
+    return count;
+}
+
+static void add_bytes(tsli_statistics *statistics, const uint8_t *codes, size_t count)
+{
+    const uint64_t before = tallied_non_finite(statistics);
+    tsli_tally_bytes(codes, count, statistics->tally);
+    if (statistics->first_non_finite < 0 && tallied_non_finite(statistics) > before) {
+        size_t first = 0;
+        while (isfinite(statistics->widener.table[codes[first]]))
+            first++;
+        statistics->first_non_finite = (int64_t)(statistics->count + first);
+    }
+    statistics->count += count;
+}
+
+/* No value of one byte is so large or so small that these plain sums could fail. */
+static void summarize_tally(tsli_statistics *statistics)
+{
+    const double *values = statistics->widener.table;
+    uint64_t *tally = statistics->tally;
+    tsli_moments moments = {0};
+    for (int code = 0; code < TSLI_BYTE_CODES; code++) {
+        if (!isfinite(values[code])) {
+            *(isnan(values[code]) ? &statistics->nan : &statistics->inf) += tally[code];
+            tally[code] = 0;
+        }
+        if (tally[code] == 0)
+            continue;
+        statistics->zeros += values[code] == 0 ? tally[code] : 0;
+        statistics->min = TSLI_MIN(statistics->min, values[code]);
+        statistics->max = TSLI_MAX(statistics->max, values[code]);
+        moments.weight += (double)tally[code];
+        moments.mean += values[code] * (double)tally[code];
+    }
+    if (moments.weight == 0)
+        return;
+    moments.mean /= moments.weight;
+    double squares = 0;
+    for (int code = 0; code < TSLI_BYTE_CODES; code++) {
+        const double distance = values[code] - moments.mean;
+        squares += tally[code] > 0 ? distance * distance * (double)tally[code] : 0;
+    }
+    moments.deviation = sqrt(squares / moments.weight);
+    push_moments(statistics, moments);
+}
+
 void tsli_statistics_add(tsli_statistics *statistics, const void *values, size_t count)
 {
     size_t width = tsl_dtype_size(statistics->dtype);
+    if (width == 1) {
+        add_bytes(statistics, values, count);
+        return;
+    }
     for (size_t done = 0; done < count;) {
         size_t taken = TSLI_MIN(count - done, TSLI_STATISTICS_BLOCK - statistics->waiting);
         enqueue(statistics, (const char *)values + done * width, taken);
@@ -184,6 +242,8 @@ static void give_integer_extremes(const tsli_statistics *statistics, uint64_t in
 void tsli_statistics_finish(tsli_statistics *statistics, uint64_t integers[2], tsl_stats *out)
 {
     flush(statistics, 1);
+    if (tsl_dtype_size(statistics->dtype) == 1)
+        summarize_tally(statistics);
     out->count = statistics->count;
     out->zeros = statistics->zeros;
     out->nan = statistics->nan;

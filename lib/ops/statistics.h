@@ -7,6 +7,7 @@
 
 #include <tensorslice/report.h>
 
+#include "ops/tally.h"
 #include "ops/widen.h"
 
 enum { TSLI_STATISTICS_BLOCK = 2048, TSLI_STATISTICS_LEVELS = 64 };
@@ -34,6 +35,7 @@ typedef struct tsli_statistics {
     uint64_t blocks;
     tsli_moments levels[TSLI_STATISTICS_LEVELS]; /* One for each bit set in `blocks`. */
     tsli_widener widener;
+    uint64_t tally[TSLI_BYTE_CODES]; /* Values of one byte wait here until the end. */
     size_t waiting;
     _Alignas(32) double block[TSLI_STATISTICS_BLOCK];
 } tsli_statistics;

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/checked.h"
-#include "ops/vector.h"
+#include "base/vector.h"
 
 /* Value i is added to lane i % LANES, so that an addition need not wait for the one before it. */
 enum { LANES = 16 };

@@ -6,7 +6,7 @@
 #include "array/cast.h"
 #include "base/bytes.h"
 #include "base/checked.h"
-#include "ops/vector.h"
+#include "base/vector.h"
 
 void tsli_widener_start(tsli_widener *widener, tsl_dtype dtype)
 {

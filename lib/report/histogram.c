@@ -10,11 +10,12 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/shape.h"
+#include "base/vector.h"
 #include "feed/bands.h"
 #include "feed/entry_view.h"
 #include "feed/entry_walk.h"
 #include "ops/bins.h"
-#include "ops/vector.h"
+#include "ops/tally.h"
 #include "ops/widen.h"
 #include "read/request.h"
 
@@ -33,28 +34,42 @@ typedef struct population {
     uint64_t elements; /* With or without an entry. */
 } population;
 
-typedef struct tally {
+typedef struct counting {
     tsl_histogram result; /* First, so that the caller's pointer frees the whole. */
     tsli_number_range range;
     tsli_bins bins;
     tsli_widener widener;
-} tally;
+} counting;
 
 /* Takes numbers that each stand for `weight` elements. */
-typedef void (*numbers_fn)(tally *sums, const double *numbers, size_t count, uint64_t weight);
+typedef void (*numbers_fn)(counting *sums, const double *numbers, size_t count, uint64_t weight);
 
-static void find_range(tally *sums, const double *numbers, size_t count, uint64_t weight)
+static void find_range(counting *sums, const double *numbers, size_t count, uint64_t weight)
 {
     tsli_number_range_add(&sums->range, numbers, count, weight, tsli_has_vectors());
 }
 
-static void fill_bins(tally *sums, const double *numbers, size_t count, uint64_t weight)
+static void fill_bins(counting *sums, const double *numbers, size_t count, uint64_t weight)
 {
     tsli_bins_add(&sums->bins, numbers, count, weight, tsli_has_vectors());
 }
 
-static void visit_span(tsl_span values, uint64_t weight, numbers_fn visit, tally *sums)
+static void visit_bytes(tsl_span values, uint64_t weight, numbers_fn visit, counting *sums)
 {
+    uint64_t tally[TSLI_BYTE_CODES] = {0};
+    tsli_tally_bytes(values.data, values.size, tally);
+    for (int code = 0; code < TSLI_BYTE_CODES; code++) {
+        if (tally[code] > 0)
+            visit(sums, &sums->widener.table[code], 1, weight * tally[code]);
+    }
+}
+
+static void visit_span(tsl_span values, uint64_t weight, numbers_fn visit, counting *sums)
+{
+    if (tsl_dtype_size(values.dtype) == 1) {
+        visit_bytes(values, weight, visit, sums);
+        return;
+    }
     double numbers[NUMBERS_AT_ONCE];
     for (size_t done = 0; done < values.size; done += NUMBERS_AT_ONCE) {
         const size_t count = TSLI_MIN(values.size - done, NUMBERS_AT_ONCE);
@@ -65,14 +80,14 @@ static void visit_span(tsl_span values, uint64_t weight, numbers_fn visit, tally
 }
 
 static void visit_defaults(const population *values, const void *default_value, uint64_t entries,
-                           numbers_fn visit, tally *sums)
+                           numbers_fn visit, counting *sums)
 {
     if (entries < values->elements)
         visit_span((tsl_span){values->dtype, default_value, 1}, values->elements - entries, visit,
                    sums);
 }
 
-static tsl_status visit_entries(const population *values, numbers_fn visit, tally *sums,
+static tsl_status visit_entries(const population *values, numbers_fn visit, counting *sums,
                                 tsl_error *err)
 {
     tsli_scan scan;
@@ -100,7 +115,7 @@ done:
 typedef struct band_visit {
     const population *values;
     numbers_fn visit;
-    tally *sums;
+    counting *sums;
     pthread_mutex_t lock; /* For the totals, if threads count side by side. */
 } band_visit;
 
@@ -117,7 +132,7 @@ static tsl_status count_band_apart(void *context, const tsli_band *band, tsl_err
 {
     band_visit *shared = context;
     uint64_t totals[TSLI_MOST_VECTOR_BINS] = {0};
-    tally own = *shared->sums;
+    counting own = *shared->sums;
     own.bins.totals = totals;
     band_visit pass = {.values = shared->values, .visit = fill_bins, .sums = &own};
     const tsl_status status = visit_band(&pass, band, err);
@@ -128,7 +143,7 @@ static tsl_status count_band_apart(void *context, const tsli_band *band, tsl_err
     return status;
 }
 
-static tsl_status visit_bands(const population *values, numbers_fn visit, tally *sums,
+static tsl_status visit_bands(const population *values, numbers_fn visit, counting *sums,
                               tsl_error *err)
 {
     band_visit pass = {values, visit, sums, PTHREAD_MUTEX_INITIALIZER};
@@ -151,7 +166,8 @@ done:
     return status;
 }
 
-static tsl_status visit_all(const population *values, numbers_fn visit, tally *sums, tsl_error *err)
+static tsl_status visit_all(const population *values, numbers_fn visit, counting *sums,
+                            tsl_error *err)
 {
     if (!values->tensor) {
         visit_span(values->listed, 1, visit, sums);
@@ -163,16 +179,17 @@ static tsl_status visit_all(const population *values, numbers_fn visit, tally *s
     return visit_bands(values, visit, sums, err);
 }
 
-static tsl_status make_bins(tally *sums, tsl_dtype dtype, size_t wanted, tsl_error *err)
+static tsl_status make_bins(counting *sums, tsl_dtype dtype, size_t wanted, tsl_error *err)
 {
     const tsl_kind kind = tsl_dtype_kind(dtype);
     const double range = sums->range.max - sums->range.min;
     /* Past 2^52 a double may not tell neighbouring integers apart. */
-    const bool are_few_integers = kind != TSL_KIND_FLOAT && kind != TSL_KIND_COMPLEX &&
-                                  range < MOST_INTEGER_BINS && fabs(sums->range.max) < 0x1p52;
-    const bool is_discrete = range == 0 || (are_few_integers && wanted == 0);
+    const bool are_integers = kind != TSL_KIND_FLOAT && kind != TSL_KIND_COMPLEX;
+    const bool are_rounded = are_integers && fabs(sums->range.max) >= 0x1p52;
+    const bool are_few_integers = are_integers && range < MOST_INTEGER_BINS && wanted == 0;
+    const bool is_discrete = !are_rounded && (range == 0 || are_few_integers);
     size_t bins = wanted > 0 ? wanted : USUAL_BINS;
-    if (is_discrete)
+    if (is_discrete || range == 0)
         bins = (size_t)range + 1;
 
     sums->bins.count = bins;
@@ -191,7 +208,7 @@ static tsl_status make_bins(tally *sums, tsl_dtype dtype, size_t wanted, tsl_err
     return TSL_SUCCESS;
 }
 
-static tsl_status run_passes(const population *values, size_t bins, tally *sums, tsl_error *err)
+static tsl_status run_passes(const population *values, size_t bins, counting *sums, tsl_error *err)
 {
     tsli_widener_start(&sums->widener, values->dtype);
     sums->range.min = INFINITY;
@@ -215,10 +232,9 @@ static tsl_status count_values(const population *values, const tsl_histogram_opt
     tsl_status status = tsli_options_read(&options, sizeof options, given, err);
     if (status != TSL_SUCCESS)
         return status;
-    tally *sums = tsli_alloc_items(1, sizeof *sums);
+    counting *sums = tsli_alloc_items(1, sizeof *sums);
     if (!sums)
         return tsli_no_memory(err);
-    sums->result.struct_size = sizeof sums->result;
     status = run_passes(values, options.bins, sums, err);
     if (status != TSL_SUCCESS) {
         tsl_histogram_free(&sums->result);
@@ -352,7 +368,7 @@ tsl_status tsl_tensor_histogram(const tsl_tensor *tensor, const tsl_slice *slice
 
 void tsl_histogram_free(tsl_histogram *histogram)
 {
-    tally *sums = (tally *)histogram;
+    counting *sums = (counting *)histogram;
     if (!sums)
         return;
     free(sums->bins.edges);

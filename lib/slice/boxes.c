@@ -326,8 +326,26 @@ static bool take_hit(void *found, size_t index)
     return false;
 }
 
+static bool box_holds(int rank, const tsl_extent *box, const int64_t *position)
+{
+    bool holds = true;
+    for (int axis = 0; axis < rank; axis++)
+        holds &= (uint64_t)position[axis] - (uint64_t)box[axis].start < (uint64_t)box[axis].length;
+    return holds;
+}
+
+/* This is asked for each entry of a sparse tensor, so a few boxes are simply tried in turn. */
 bool tsli_boxes_find(const tsli_boxes *boxes, const int64_t *position, size_t *index)
 {
+    if (!boxes->grid && boxes->count <= LEAF_BOXES) {
+        size_t found = 0;
+        while (found < boxes->count &&
+               !box_holds(boxes->rank, boxes->extents + found * (size_t)boxes->rank, position))
+            found++;
+        if (index)
+            *index = found < boxes->count ? found : SIZE_MAX;
+        return found < boxes->count;
+    }
     tsli_axis axes[TSL_MAX_RANK];
     for (int axis = 0; axis < boxes->rank; axis++)
         axes[axis] = tsli_axis_run(position[axis], 1);

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/vector.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
+#ifdef TSLI_AVX
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

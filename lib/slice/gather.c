@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__x86_64__) || defined(__i386__)
-#include <immintrin.h>
+#include "base/vector.h"
+
+#ifdef TSLI_AVX
 
 /* Where the loads for one vector of the result begin, relative to its first element. */
 static int64_t first_load(const tsli_gather *gather)

@@ -33,7 +33,10 @@ int64_t tsli_axis_find(const tsli_axis *axis, int64_t position)
 bool tsli_axes_hold(int rank, const tsli_axis *axes, const int64_t *index)
 {
     for (int axis = 0; axis < rank; axis++) {
-        if (tsli_axis_find(&axes[axis], index[axis]) < 0)
+        const tsli_axis *each = &axes[axis];
+        const bool is_run = !each->table && each->step == 1;
+        if (is_run ? index[axis] < each->start || index[axis] - each->start >= each->count
+                   : tsli_axis_find(each, index[axis]) < 0)
             return false;
     }
     return true;
@@ -105,10 +108,13 @@ void tsli_axes_bounds(int rank, const tsli_axis *axes, tsl_extent *box)
 
 void tsli_coordinates_of(int rank, const tsli_axis *axes, int64_t ordinal, int64_t *at)
 {
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        at[axis] = tsli_axis_at(&axes[axis], ordinal % axes[axis].count);
-        ordinal /= axes[axis].count;
+    for (int axis = rank - 1; axis > 0; axis--) {
+        const int64_t outer = ordinal / axes[axis].count;
+        at[axis] = tsli_axis_at(&axes[axis], ordinal - outer * axes[axis].count);
+        ordinal = outer;
     }
+    if (rank > 0)
+        at[0] = tsli_axis_at(&axes[0], ordinal);
 }
 
 void tsli_selection_of_axes(int rank, const tsli_axis *axes, tsli_selection *out)

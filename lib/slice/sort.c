@@ -2,12 +2,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/radix.h"
 #include "slice/window.h"
-
-typedef struct item {
-    int64_t position;
-    int64_t k;
-} item;
 
 static bool ascends(const tsli_axis *axis)
 {
@@ -34,30 +30,6 @@ static tsli_axis reversed(const tsli_axis *axis)
     return (tsli_axis){axis->count, tsli_axis_at(axis, axis->count - 1), -axis->step, NULL};
 }
 
-/* A radix sort: qsort takes a third as long as reading the rows of an id list does. */
-static const item *sort_items(const tsli_axis *axis, item *items, item *spare)
-{
-    enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
-    int64_t bits_in_use = 0;
-    for (int64_t k = 0; k < axis->count; k++) {
-        items[k] = (item){tsli_axis_at(axis, k), k};
-        bits_in_use |= items[k].position;
-    }
-    for (int shift = 0; shift < 64 && bits_in_use >> shift != 0; shift += DIGIT_BITS) {
-        int64_t starts[DIGITS + 1] = {0};
-        for (int64_t k = 0; k < axis->count; k++)
-            starts[((items[k].position >> shift) & (DIGITS - 1)) + 1]++;
-        for (int digit = 1; digit < DIGITS; digit++)
-            starts[digit] += starts[digit - 1];
-        for (int64_t k = 0; k < axis->count; k++)
-            spare[starts[(items[k].position >> shift) & (DIGITS - 1)]++] = items[k];
-        item *sorted = spare;
-        spare = items;
-        items = sorted;
-    }
-    return items;
-}
-
 /* An axis in ascending order, and how its items relate to those of the original. */
 typedef struct sorted_axis {
     tsli_axis positions;
@@ -70,7 +42,7 @@ static tsl_status sort_table(const tsli_axis *axis, tsli_arena *tables, sorted_a
                              tsl_error *err)
 {
     size_t count = (size_t)axis->count;
-    item *room = tsli_alloc_items(count, 2 * sizeof *room);
+    tsli_keyed *room = tsli_alloc_items(count, 2 * sizeof *room);
     int64_t *left = room ? tsli_arena_items(tables, count, 2 * sizeof *left) : NULL;
     if (!left) {
         free(room);
@@ -78,16 +50,18 @@ static tsl_status sort_table(const tsli_axis *axis, tsli_arena *tables, sorted_a
     }
     /* Distinct items fill both tables from the front, and repeats from the back. */
     int64_t *right = left + count;
-    const item *items = sort_items(axis, room, room + count);
+    for (int64_t k = 0; k < axis->count; k++)
+        room[k] = (tsli_keyed){tsli_axis_at(axis, k), k};
+    const tsli_keyed *items = tsli_radix_sort(room, room + count, count);
     size_t distinct = 0;
     size_t back = count;
     for (size_t i = 0; i < count; i++) {
-        if (distinct > 0 && items[i].position == left[distinct - 1]) {
-            left[--back] = items[i].k;
+        if (distinct > 0 && items[i].key == left[distinct - 1]) {
+            left[--back] = items[i].item;
             right[back] = right[distinct - 1];
         } else {
-            left[distinct] = items[i].position;
-            right[distinct++] = items[i].k;
+            left[distinct] = items[i].key;
+            right[distinct++] = items[i].item;
         }
     }
     free(room);

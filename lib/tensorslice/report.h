@@ -103,18 +103,20 @@ typedef struct tsl_histogram_options {
 
 /**
  * Bins of equal width from the least finite value to the greatest, as numpy.histogram() makes.
- * Bools count as 0 and 1, and complex numbers as their magnitudes. The library allocates it.
+ * Bools count as 0 and 1, and complex numbers as their magnitudes. Later releases may add
+ * members at the end.
  * @since 0.2
  */
 typedef struct tsl_histogram {
-    size_t struct_size;
     size_t bins; /**< 0 if no value is finite; `edges` and `counts` are then NULL. */
     /** One more than the bins. A bin holds its lower edge, and the last holds its upper one too. */
     const double *edges;
     const uint64_t *counts;
     uint64_t nan;
     uint64_t inf;
-    bool is_discrete; /**< Each bin holds a single value, which is its lower edge. */
+    /** Each bin holds a single value, which is its lower edge. The last two edges are then equal.
+     */
+    bool is_discrete;
 } tsl_histogram;
 
 /**

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/checked.h"
-#include "ops/vector.h"
+#include "base/vector.h"
 #include "support/watched_storage.h"
 
 enum { MOST_BINS = 300, COUNT = 4 * MOST_BINS + 3, WEIGHT = 3 };

@@ -163,3 +163,31 @@ Test(statistics, neither_vectors_nor_chunk_sizes_change_a_bit)
     cr_expect(whole.mean == cut.mean && whole.std == cut.std);
     cr_expect(whole.min == cut.min && whole.max == cut.max && whole.zeros == cut.zeros);
 }
+
+Test(statistics, values_of_one_byte_are_summarized_as_their_doubles_are)
+{
+    enum { FINITE = 5003, FIRST_PART = 4099 };
+    static uint8_t codes[MANY];
+    for (tsl_dtype dtype = TSL_DTYPE_BOOL; dtype < TSLI_DTYPE_END; dtype++) {
+        if (tsl_dtype_size(dtype) != 1)
+            continue;
+        uint64_t seed = dtype;
+        for (size_t i = 0; i < MANY; i++)
+            codes[i] = i < FINITE ? 1 : (uint8_t)random_bits(&seed);
+        tsli_dtype_tidy(dtype, codes, MANY);
+        OK(tsl_span_cast((tsl_span){dtype, codes, MANY}, TSL_DTYPE_FLOAT64, many, NULL, &why));
+        const tsl_stats want = summarize(TSL_DTYPE_FLOAT64, many, MANY);
+        const int64_t first_non_finite = tsli_statistics_take_non_finite(&statistics);
+
+        tsli_statistics_start(&statistics, dtype);
+        tsli_statistics_add(&statistics, codes, FIRST_PART);
+        tsli_statistics_add(&statistics, codes + FIRST_PART, MANY - FIRST_PART);
+        cr_expect_eq(tsli_statistics_take_non_finite(&statistics), first_non_finite);
+        const tsl_stats got = finish();
+        cr_expect(got.count == want.count && got.zeros == want.zeros && got.nan == want.nan &&
+                      got.inf == want.inf && got.min == want.min && got.max == want.max,
+                  "%s", tsl_dtype_name(dtype));
+        expect_close(got.mean, want.mean, 1e-10);
+        expect_close(got.std, want.std, 1e-13);
+    }
+}

@@ -5,7 +5,7 @@
 
 #include "array/cast.h"
 #include "base/dtype.h"
-#include "ops/vector.h"
+#include "base/vector.h"
 #include "ops/widen.h"
 
 Test(widen, every_real_dtype_gives_what_a_cast_does)

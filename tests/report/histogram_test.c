@@ -122,3 +122,41 @@ Test(histogram, two_threads_count_each_value_of_a_large_tensor_once)
     expect_counts(histogram, BIN_COUNT, (int64_t[]){each, each, each, 2 * each});
     tsl_reader_free(reader);
 }
+
+Test(histogram, integers_that_a_double_cannot_tell_apart_are_not_called_one_value)
+{
+    const int64_t large = INT64_C(1) << 60;
+    tsl_histogram *histogram =
+        of_values(TSL_DTYPE_INT64, SHAPE(large, large + 1, large + 100), 3, 0);
+    cr_expect_not(histogram->is_discrete);
+    expect_counts(histogram, 1, SHAPE(3));
+}
+
+Test(histogram, edges_stay_in_order_among_the_smallest_doubles)
+{
+    const double values[] = {DBL_TRUE_MIN, 2 * DBL_TRUE_MIN, 3 * DBL_TRUE_MIN};
+    for (size_t bins = 2; bins < 9; bins++) {
+        tsl_histogram *histogram = of_values(TSL_DTYPE_FLOAT64, values, 3, bins);
+        for (size_t i = 0; i < bins; i++)
+            cr_expect_leq(histogram->edges[i], histogram->edges[i + 1], "%zu of %zu", i, bins);
+        tsl_histogram_free(histogram);
+    }
+}
+
+Test(histogram, values_of_one_byte_are_counted_as_their_doubles_are)
+{
+    enum { COUNT = 10007 };
+    static uint8_t codes[COUNT];
+    static double wide[COUNT];
+    uint64_t seed = 3;
+    for (size_t i = 0; i < COUNT; i++)
+        codes[i] = (uint8_t)random_bits(&seed);
+    OK(tsl_span_cast((tsl_span){TSL_DTYPE_FLOAT8_E5M2, codes, COUNT}, TSL_DTYPE_FLOAT64, wide, NULL,
+                     &why));
+    tsl_histogram *got = of_values(TSL_DTYPE_FLOAT8_E5M2, codes, COUNT, 9);
+    tsl_histogram *want = of_values(TSL_DTYPE_FLOAT64, wide, COUNT, 9);
+    cr_expect(got->nan == want->nan && got->inf == want->inf && want->nan > 0 && want->inf > 0);
+    cr_expect_arr_eq(got->edges, want->edges, 10 * sizeof(double));
+    expect_counts(got, 9, (const int64_t *)want->counts);
+    tsl_histogram_free(want);
+}
