@@ -1,6 +1,6 @@
 /*
- * Loads one rank's share of a model into the program's own float32 buffers: a part of the rows of
- * each matrix, and every smaller tensor whole. Only that share is read from the files.
+ * Loads one rank's part of a model into the program's own float32 buffers: some of the rows of
+ * each matrix, and every smaller tensor whole. Only that part is read from the files.
  *
  *     cc load_share.c -o load_share $(pkg-config --cflags --libs tensorslice)
  *     for rank in 0 1 2 3; do ./load_share data $rank 4; done

@@ -28,9 +28,16 @@ typedef struct member {
     uint64_t start, size;
 } member;
 
+/* "./data" and "data" are one name. */
+static const char *without_dot(const char *name)
+{
+    return strncmp(name, "./", 2) == 0 ? name + 2 : name;
+}
+
 /* The library also asks for files that may not be there, so ENOENT must mean just that. */
 static int find_member(int archive, const char *path, member *found)
 {
+    path = without_dot(path);
     const size_t length = strlen(path);
     if (length >= NAME_BYTES)
         return ENAMETOOLONG;
@@ -46,11 +53,13 @@ static int find_member(int archive, const char *path, member *found)
             return EIO;
         if (header[LONG_NAME_AT] != '\0')
             return ENAMETOOLONG;
+        const char *name = without_dot(header);
+        const bool is_file = header[TYPE_AT] == '0' || header[TYPE_AT] == '\0';
         /* The search goes on after a match, since a later file replaces one of the same name. */
-        if (strcmp(header, path) == 0 && header[TYPE_AT] == '0') {
+        if (strcmp(name, path) == 0 && is_file) {
             *found = (member){at + BLOCK, size};
             result = 0;
-        } else if (strncmp(header, path, length) == 0 && header[length] == '/') {
+        } else if (strncmp(name, path, length) == 0 && name[length] == '/') {
             result = EISDIR;
         }
         at += BLOCK + (size + BLOCK - 1) / BLOCK * BLOCK;

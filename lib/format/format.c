@@ -110,15 +110,9 @@ static const tsli_writing *writing_of(tsl_format format)
     return found ? found->writing : NULL;
 }
 
-bool tsl_format_is_written(tsl_format format)
+bool tsl_format_can_write(tsl_format format)
 {
     return writing_of(format) != NULL;
-}
-
-bool tsl_format_is_one_tensor(tsl_format format)
-{
-    const tsli_writing *writing = writing_of(format);
-    return writing && !(writing->holds & TSLI_HOLDS_MANY);
 }
 
 bool tsl_format_records_shares(tsl_format format)

@@ -75,7 +75,7 @@ static int end_call(tsli_storage *storage, tsl_storage_call *call, int error)
     /* These values would have the file taken for missing or changed, which it may not be. */
     const bool is_verdict = error == ENOENT || error == ENOTDIR || error == EISDIR ||
                             error == ESPIPE || error == ESTALE || error == ENOTSUP;
-    return call->is_passing && is_verdict ? EAGAIN : error;
+    return call->is_transient && is_verdict ? EAGAIN : error;
 }
 
 int tsli_storage_open(tsli_storage *storage, tsl_storage_call *call, const char *path,

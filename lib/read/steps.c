@@ -413,9 +413,14 @@ tsl_status tsli_steps_list(tsli_search *search, const char *folder, tsl_steps **
     return status;
 }
 
+size_t tsl_steps_count(const tsl_steps *steps)
+{
+    return steps ? steps->count : 0;
+}
+
 const char *tsl_steps_at(const tsl_steps *steps, size_t index, int64_t *number)
 {
-    if (index >= steps->count)
+    if (index >= tsl_steps_count(steps))
         return NULL;
     if (number)
         *number = steps->items[index].number;

@@ -405,11 +405,11 @@ static int explain(const transfer *t, CURLcode code)
         return tsli_call_fail(call, EIO, "the server's certificate could not be verified (%s)",
                               t->detail[0] ? t->detail : cause);
     case CURLE_OPERATION_TIMEDOUT:
-        call->is_passing = true;
+        call->is_transient = true;
         return tsli_call_fail(call, ETIMEDOUT, "the server stalled for %g s",
                               t->connections->timeout_ms / 1000.0);
     case CURLE_PARTIAL_FILE:
-        call->is_passing = true;
+        call->is_transient = true;
         return tsli_call_fail(call, EIO, "the server's reply was cut short");
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_RESOLVE_PROXY:
@@ -418,7 +418,7 @@ static int explain(const transfer *t, CURLcode code)
     case CURLE_GOT_NOTHING:
     case CURLE_SEND_ERROR:
     case CURLE_RECV_ERROR:
-        call->is_passing = true;
+        call->is_transient = true;
         return tsli_call_fail(call, EIO, "the connection failed (%s)", cause);
     default:
         return tsli_call_fail(call, EIO, "the request failed (%s)", cause);

@@ -165,7 +165,7 @@ static int end_file(const body *b)
 {
     tsli_request *request = b->request;
     if (b->end != UINT64_MAX && b->position != b->end) {
-        b->call->is_passing = true;
+        b->call->is_transient = true;
         return tsli_call_fail(b->call, EIO, "the server's reply was cut short");
     }
     if (!b->is_whole_file)
@@ -182,7 +182,7 @@ static int explain_refusal(tsl_storage_call *call, const tsli_reply *reply)
     static const struct {
         int status;
         int error;
-        bool is_passing;
+        bool is_transient;
         const char *meaning;
     } refusals[] = {
         {401, EACCES, false, "credentials are missing or wrong"},
@@ -204,7 +204,7 @@ static int explain_refusal(tsl_storage_call *call, const tsli_reply *reply)
             continue;
         error = refusals[i].error;
         meaning = refusals[i].meaning;
-        call->is_passing = refusals[i].is_passing;
+        call->is_transient = refusals[i].is_transient;
     }
     return tsli_call_fail(call, error, "the server answered %d (%s%s%s)", reply->status, meaning,
                           reply->error_code[0] ? ": " : "", reply->error_code);
@@ -338,12 +338,12 @@ int tsli_http_get(tsli_http *http, tsl_storage_call *call, tsli_request *request
     request->reply = (tsli_reply){0};
     for (int failures = 0;;) {
         const size_t before = request->got;
-        call->is_passing = false;
+        call->is_transient = false;
         call->message[0] = '\0';
         const int error = follow(http, call, request);
         if (error == 0 && (request->document || is_complete(request)))
             return 0;
-        if (error != 0 && !call->is_passing)
+        if (error != 0 && !call->is_transient)
             return error;
         /* A reply that failed after its last byte is suspect, so its bytes are asked for again. */
         if (error != 0 && is_complete(request))

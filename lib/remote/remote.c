@@ -283,7 +283,8 @@ static int fetch_range(remote *r, tsl_storage_call *call, remote_file *file, tsl
     const tsli_target target = {.key = file->key};
     int error = tsli_service_get(&r->service, call, target, request);
     /* A redirect often leads to a signed URL, which expires. The file's own gives a new one. */
-    const bool has_expired = request->url && request->reply.status / 100 == 4 && !call->is_passing;
+    const bool has_expired =
+        request->url && request->reply.status / 100 == 4 && !call->is_transient;
     if (has_expired) {
         request->url = NULL;
         request->is_conditional = false;

@@ -57,14 +57,7 @@ TSL_API const char *tsl_format_extension(tsl_format format, size_t index);
  * Tells whether a format can be written. Every format can be read.
  * @since 0.2
  */
-TSL_API bool tsl_format_is_written(tsl_format format);
-
-/**
- * Tells whether a file of this format holds one tensor and no name for it, as a .npy file does.
- * A reader names such a tensor after its file.
- * @since 0.2
- */
-TSL_API bool tsl_format_is_one_tensor(tsl_format format);
+TSL_API bool tsl_format_can_write(tsl_format format);
 
 /**
  * Tells whether an output in this format records which share of a job it is, so that a merge

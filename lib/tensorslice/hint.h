@@ -3,6 +3,7 @@
  *
  * A message says in plain words what might be done, as in "out exists; allow it to be replaced".
  * A program that has its own spelling for that, such as a flag or a keyword, can add it there.
+ * The words may change between releases, so find them with tsl_hint_find().
  */
 #ifndef TENSORSLICE_HINT_H
 #define TENSORSLICE_HINT_H

@@ -90,7 +90,10 @@ TSL_API bool tsl_cursor_checked(const tsl_cursor *cursor);
 /** Releases a cursor, at its end or before. */
 TSL_API void tsl_cursor_free(tsl_cursor *cursor);
 
-/** A read of any number of sparse entries in bounded memory. It belongs to one thread at a time. */
+/**
+ * A read of any number of sparse entries in bounded memory. It belongs to one thread at a time.
+ * @since 0.2
+ */
 typedef struct tsl_entry_cursor tsl_entry_cursor;
 
 /**

@@ -35,8 +35,12 @@ TSL_API void tsl_rules_free(tsl_rules *rules);
 TSL_API tsl_status tsl_rules_add(tsl_rules *rules, tsl_string text, const char *name,
                                  tsl_error *err);
 
-/** Adds the rules in a local file or a pipe, as tsl_rules_add() does. @since 0.2 */
-TSL_API tsl_status tsl_rules_add_file(tsl_rules *rules, const char *path, tsl_error *err);
+/**
+ * Adds the rules in a local file or a pipe, as tsl_rules_add() does. They cannot name another file
+ * with `@FILE`, so rules that came from someone else read nothing but the checkpoint.
+ * @since 0.2
+ */
+TSL_API tsl_status tsl_rules_load(tsl_rules *rules, const char *path, tsl_error *err);
 
 /** Where a tensor of the result came from, or that one of the source was dropped. @since 0.2 */
 typedef struct tsl_rules_change {

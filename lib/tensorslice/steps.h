@@ -27,6 +27,9 @@ typedef struct tsl_steps tsl_steps;
 TSL_API tsl_status tsl_steps_list(const char *folder, const tsl_open_options *options,
                                   tsl_steps **out, tsl_error *err);
 
+/** Returns the number of steps in the list. @since 0.2 */
+TSL_API size_t tsl_steps_count(const tsl_steps *steps);
+
 /**
  * Returns the path of a step, or NULL past the last. A URL is without its login and its query.
  * @param number  Unless NULL, receives the step's number.

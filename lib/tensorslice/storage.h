@@ -33,10 +33,10 @@ typedef struct tsl_storage_call {
     /** Result: the cause of a failure, which messages show in place of the errno value's text. */
     char message[512];
     /**
-     * Result: the failure may pass, as a time-out does. Whatever the errno value, it is then never
-     * taken for a missing file. The library does not wait and try again; a storage may.
+     * Result: the failure may go away, as a time-out does. Whatever the errno value, it is then
+     * never taken for a missing file. The library does not wait and try again; a storage may.
      */
-    bool is_passing;
+    bool is_transient;
 } tsl_storage_call;
 
 /**

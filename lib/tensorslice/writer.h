@@ -22,7 +22,7 @@
 
 TSL_BEGIN_DECLS
 
-/** How SciPy stores a sparse matrix. */
+/** How SciPy or PyTorch stores a sparse matrix. */
 typedef enum tsl_sparse_layout {
     TSL_LAYOUT_AUTO = 0, /**< That of the source, if it has one; otherwise COO. */
     TSL_LAYOUT_COO = 1,
@@ -36,7 +36,7 @@ typedef void (*tsl_plan_fn)(void *user, const char *line);
 /** Options of a write. A writer keeps the callbacks and `user`. */
 typedef struct tsl_write_options {
     size_t struct_size;
-    /** By default the extension decides: .safetensors, .npy, .npz, .pb, .tfrecord[.gz]; else V2. */
+    /** By default the path decides, as tsl_format_for_output() tells. */
     tsl_format format;
     tsl_sparse_layout sparse_layout;
     uint64_t max_shard_size; /**< Spreads the output over files of about this many bytes at most. */
@@ -84,12 +84,12 @@ TSL_API tsl_status tsl_save(const tsl_reader *reader, const char *path,
 /**
  * Saves tsl_transform_rank() of @p reader for each of @p count ranks, reading it only once.
  * No output appears until all has been read. It also fails as those two calls do.
- * @param pattern  The path of each output, with `{}` for its rank.
- * @retval TSL_ERR_ARGUMENT  @p pattern has no `{}`, @p count is 0, or `write_state` is set.
+ * @param path  That of each output, with `{}` for its rank.
+ * @retval TSL_ERR_ARGUMENT  @p path has no `{}`, @p count is 0, or `write_state` is set.
  * @retval TSL_ERR_LIMIT     @p count passes TSL_MAX_SHARDS.
  * @since 0.2
  */
-TSL_API tsl_status tsl_save_ranks(const tsl_reader *reader, size_t count, const char *pattern,
+TSL_API tsl_status tsl_save_ranks(const tsl_reader *reader, const char *path, size_t count,
                                   const tsl_write_options *options, tsl_error *err);
 
 /**

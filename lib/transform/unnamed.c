@@ -3,10 +3,13 @@
 
 #include "base/memory.h"
 #include "catalog/catalog.h"
+#include "format/format.h"
+#include "format/writing.h"
 
 static bool is_unnamed(const tsl_reader *reader)
 {
-    return tsl_format_is_one_tensor(tsl_reader_format(reader)) &&
+    const tsli_format *format = tsli_format_of(tsl_reader_format(reader));
+    return format && format->writing && !(format->writing->holds & TSLI_HOLDS_MANY) &&
            tsl_reader_tensor_count(reader) == 1;
 }
 

@@ -402,10 +402,10 @@ static tsl_status save_ranks(dealing *self, const char *pattern, const tsl_write
     return status;
 }
 
-tsl_status tsl_save_ranks(const tsl_reader *reader, size_t count, const char *pattern,
+tsl_status tsl_save_ranks(const tsl_reader *reader, const char *path, size_t count,
                           const tsl_write_options *options, tsl_error *err)
 {
-    if (!reader || !pattern)
+    if (!reader || !path)
         return tsli_null_argument(err);
     tsl_write_options known;
     tsl_status status = tsli_options_read(&known, sizeof known, options, err);
@@ -414,9 +414,9 @@ tsl_status tsl_save_ranks(const tsl_reader *reader, size_t count, const char *pa
     if (count == 0 || count > TSL_MAX_SHARDS)
         return tsli_fail(err, count == 0 ? TSL_ERR_ARGUMENT : TSL_ERR_LIMIT,
                          "there can be 1 to %d ranks, not %zu", TSL_MAX_SHARDS, count);
-    if (!strstr(pattern, "{}"))
+    if (!strstr(path, "{}"))
         return tsli_fail(err, TSL_ERR_ARGUMENT, "the output %s has no {} to stand for the rank",
-                         pattern);
+                         path);
     if (known.write_state)
         return tsli_fail(err, TSL_ERR_ARGUMENT,
                          "a state file names one checkpoint, and not one for each "
@@ -426,7 +426,7 @@ tsl_status tsl_save_ranks(const tsl_reader *reader, size_t count, const char *pa
         .source = reader, .ranks = tsli_alloc_items(count, sizeof(rank)), .count = count};
     if (!self.ranks)
         return tsli_no_memory(err);
-    status = save_ranks(&self, pattern, &known, err);
+    status = save_ranks(&self, path, &known, err);
     tsl_reader_free(self.spooled);
     /* The first rank may have made the folder of them all, which can go only once it is empty. */
     for (size_t i = count; i-- > 0;) {

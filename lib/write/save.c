@@ -45,8 +45,9 @@ static void note_what_reading_found(const tsli_listener *listener, const tsli_sc
     if (scan->checksums == TSL_CHECKSUMS_NEVER)
         tsli_note(listener, "checksums are off, so the values were copied unchecked");
     else if (scan->skipped_check)
-        tsli_note(listener, "part of a large piece was copied unchecked, as its checksum covers "
-                            "all of it; " TSLI_HINT_CHECK_ALWAYS);
+        tsli_note(listener,
+                  "part of a large stored slice was copied unchecked, as its checksum covers "
+                  "all of it; " TSLI_HINT_CHECK_ALWAYS);
 }
 
 static void start_scan(tsli_saving *saving, const tsl_reader *reader)

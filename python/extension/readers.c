@@ -93,7 +93,7 @@ FUNCTION(apply_rules)
     tsl_status status = tsl_rules_new(&rules, &self.err);
     if (status != TSL_SUCCESS)
         goto done;
-    status = is_path ? tsl_rules_add_file(rules, text, &self.err)
+    status = is_path ? tsl_rules_load(rules, text, &self.err)
                      : tsl_rules_add(rules, (tsl_string){text, strlen(text)}, NULL, &self.err);
     if (status != TSL_SUCCESS)
         goto done;

@@ -69,7 +69,7 @@ FUNCTION(save_ranks)
     call self;
     call_begin(&self, progress);
     return end_with_none(&self,
-                         tsl_save_ranks(reader, (size_t)count, pattern, &options, &self.err));
+                         tsl_save_ranks(reader, pattern, (size_t)count, &options, &self.err));
 }
 
 /* A writer is used only within one tsl.save(), and so by one thread. Its capsule holds a pointer

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -18,7 +19,8 @@ Path: TypeAlias = str | bytes | os.PathLike[str]
 Framework: TypeAlias = Literal["numpy", "torch", "jax"]
 
 
-class Piece(NamedTuple):
+@dataclass(frozen=True)
+class Piece:
     """A stored part of a tensor: `tensor[piece.box]` reads it."""
 
     box: tuple[slice, ...]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from . import _core
 from ._checkpoint import Checkpoint, Path, reader_of
@@ -12,7 +12,8 @@ from ._checkpoint import Checkpoint, Path, reader_of
 _KINDS = ("only_in_a", "only_in_b", "dtype", "shape", "cover", "values")
 
 
-class Stats(NamedTuple):
+@dataclass(frozen=True)
+class Stats:
     """A summary of a tensor. `min`, `max`, `mean` and `std` are of its finite values."""
 
     size: int
@@ -26,7 +27,8 @@ class Stats(NamedTuple):
     first_non_finite: tuple[int, ...] | None
 
 
-class Difference(NamedTuple):
+@dataclass(frozen=True)
+class Difference:
     """How two tensors of one name differ. The figures count only if `kind` is "values"."""
 
     name: str
@@ -40,7 +42,8 @@ class Difference(NamedTuple):
     max_relative_at: tuple[int, ...] | None
 
 
-class Fault(NamedTuple):
+@dataclass(frozen=True)
+class Fault:
     """One thing that is wrong with a tensor or, if `name` is None, with a file."""
 
     name: str | None
@@ -49,7 +52,8 @@ class Fault(NamedTuple):
     message: str
 
 
-class Verification(NamedTuple):
+@dataclass(frozen=True)
+class Verification:
     """It is true if there is no fault."""
 
     faults: list[Fault]

@@ -37,9 +37,9 @@ Test(format, an_ending_chooses_the_format_that_it_chose_in_release_0_1)
 
 Test(format, a_format_tells_what_it_holds)
 {
-    cr_expect(tsl_format_is_written(TSL_FORMAT_TF_V1));
-    cr_expect(tsl_format_is_one_tensor(TSL_FORMAT_NPY));
-    cr_expect_not(tsl_format_is_one_tensor(TSL_FORMAT_TFRECORD));
+    cr_expect(tsl_format_can_write(TSL_FORMAT_TF_V1));
+    cr_expect(tsl_format_can_link(TSL_FORMAT_TF_V2) && tsl_format_records_shares(TSL_FORMAT_DCP));
+    cr_expect_not(tsl_format_can_link(TSL_FORMAT_NPZ) || tsl_format_records_shares(TSL_FORMAT_NPZ));
 }
 
 Test(format, what_is_no_format_has_no_properties)
@@ -47,6 +47,5 @@ Test(format, what_is_no_format_has_no_properties)
     cr_expect_str_eq(tsl_format_name(TSL_FORMAT_NONE), "none");
     cr_expect_str_empty(tsl_format_description(TSL_FORMAT_NONE));
     cr_expect_null(tsl_format_extension(TSL_FORMAT_NONE, 0));
-    cr_expect_not(tsl_format_is_written(TSL_FORMAT_NONE));
-    cr_expect_not(tsl_format_is_one_tensor(TSL_FORMAT_NONE));
+    cr_expect_not(tsl_format_can_write(TSL_FORMAT_NONE));
 }

@@ -43,7 +43,7 @@ def test_a_diverging_run_is_traced_to_its_first_infinity(run: Run, tmp_path: Pat
         "at": [1],
     }
     floats = np.append(saved[kept[0]], 1.0).astype(np.float64)
-    assert report["steps"][0]["max_abs"] == floats.max()
+    assert report["steps"][0]["max_absolute"] == floats.max()
     assert report["steps"][0]["rms"] == pytest.approx(np.sqrt(np.mean(floats**2)))
 
 

@@ -17,7 +17,7 @@ static struct {
     uint64_t size;
     const char *version;
     int error;
-    bool is_passing;
+    bool is_transient;
     bool waits_for_cancellation;
     atomic_int opens;
     atomic_int reads;
@@ -33,7 +33,7 @@ static int answer(tsl_storage_call *call)
     snprintf(call->version, sizeof call->version, "%s", store.version);
     if (store.error != 0)
         snprintf(call->message, sizeof call->message, "the server said no");
-    call->is_passing = store.is_passing;
+    call->is_transient = store.is_transient;
     return store.error;
 }
 
@@ -183,7 +183,7 @@ Test(storage, a_passing_failure_is_never_a_missing_file)
     store.error = ENOENT;
     tsli_file *file = open_first(1);
     FAILS(tsli_file_check(file, &why), TSL_ERR_NOT_FOUND, "f is missing");
-    store.is_passing = true;
+    store.is_transient = true;
     OK(tsli_pool_open(pool, "f", &file, &why));
     cr_assert_neq(tsli_file_errno(file), ENOENT);
     FAILS(tsli_file_check(file, &why), TSL_ERR_IO, "the server said no");
@@ -197,7 +197,7 @@ Test(storage, a_passing_failure_is_never_a_storage_that_cannot_list)
     open_first(1);
     store.error = ENOTSUP;
     FAILS(tsli_pool_list(pool, "d", &arena, &names, &count, &why), TSL_ERR_UNSUPPORTED, "search d");
-    store.is_passing = true;
+    store.is_transient = true;
     FAILS(tsli_pool_list(pool, "d", &arena, &names, &count, &why), TSL_ERR_IO, "server said no");
     tsli_arena_clear(&arena);
 }

@@ -58,9 +58,9 @@ Test(rules_text, a_file_that_fails_adds_no_rule)
     static const char text[] = "exclude c#\nr\0e\0";
     tsl_rules *rules;
     OK(tsl_rules_new(&rules, &why));
-    FAILS(tsl_rules_add_file(rules, scratch_path("r"), &why), TSL_ERR_NOT_FOUND, "cannot open");
+    FAILS(tsl_rules_load(rules, scratch_path("r"), &why), TSL_ERR_NOT_FOUND, "cannot open");
     save_file(scratch_path("r"), text, sizeof text - 1);
-    FAILS(tsl_rules_add_file(rules, scratch_path("r"), &why), TSL_ERR_SYNTAX, "UTF-16");
+    FAILS(tsl_rules_load(rules, scratch_path("r"), &why), TSL_ERR_SYNTAX, "UTF-16");
     SAME_TEXT(names_text(MADE(tsl_transform_rules, sample(), rules, NULL, NULL)), "a b c#");
     tsl_rules_free(rules);
 }

@@ -72,7 +72,7 @@ expect_in "$stdout" '4 steps, all finite'
 run 0 slice-inspect run --steps --stats --json '*[0]'
 expect_in "$stdout" '"first_non_finite": {"step": 20, "name": "b", "index": "0", "at": [1]}'
 run 0 slice-inspect run --steps --stats --csv
-expect_in "$stdout" step,path,tensors,max_abs,rms,nan,inf,first_non_finite,error \
+expect_in "$stdout" step,path,tensors,max_absolute,rms,nan,inf,first_non_finite,error \
     20,run/step_20,2,0.0,0.0,0,1,b,
 
 # "All finite" says nothing of values that were never saved.

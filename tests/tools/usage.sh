@@ -53,6 +53,20 @@ expect_stdout 42
 run 0 env POSIXLY_CORRECT=1 slice-inspect ./-odd --quiet scalar
 expect_stdout 42
 
+# An abbreviation that was unique in release 0.1 still names its option.
+run 0 slice-inspect ./-odd --st --m --c=always scalar
+expect_in "$stdout" mean
+run 0 slice-convert ./-odd --r='^scalar$=short' --m=1GB --n -o renamed
+run 0 slice-extract renamed short --m=1GB --n -o one
+run 0 slice-extract renamed short -o two
+run 0 slice-merge one two --me --n --w -o mean
+run 0 slice-inspect . short
+expect_stdout 42
+run 2 slice-inspect ./-odd --k
+expect_in "$stderr" --keep-dims
+run 2 slice-inspect ./-odd --n
+expect_in "$stderr" --no-normalize
+
 # Bad usage shows before any file is opened.
 for flags in --threads --threads=-1 --threads=two --checksums=maybe --json=yes -x --tree=0 \
     --memory=0 --memory=lots \

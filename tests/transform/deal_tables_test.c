@@ -32,8 +32,8 @@ Test(deal_tables, it_takes_the_place_of_a_cut)
     const tsl_reader *cut =
         MADE(tsl_transform_partition, table(VECTOR(INT32, 1, 3, -5), VECTOR(FLOAT32, 7, 8, 9)),
              CUT("*", 0, 2));
-    OK(tsl_save_ranks(MADE(tsl_transform_deal_by_key, cut, "t", 2), 2,
-                      scratch_path("{}.safetensors"), WRITING(), &why));
+    OK(tsl_save_ranks(MADE(tsl_transform_deal_by_key, cut, "t", 2), scratch_path("{}.safetensors"),
+                      2, WRITING(), &why));
     const tsl_reader *odd = reader_at(scratch_path("1.safetensors"));
     SAME_TEXT(values_text(odd, "t-values", NULL), "[7, 8, 9]");
     SAME_TEXT(values_text(odd, "w", NULL), "[3]");
@@ -82,7 +82,7 @@ Test(deal_tables, one_pass_writes_what_each_rank_holds_with_a_tiny_budget)
 
         char name[40];
         snprintf(name, sizeof name, "%d-{}%s", round, endings[round % 3]);
-        OK(tsl_save_ranks(dealt, count, scratch_path(name), WRITING(), &why));
+        OK(tsl_save_ranks(dealt, scratch_path(name), count, WRITING(), &why));
         for (size_t i = 0; i < count; i++) {
             OK(tsl_save(MADE(tsl_transform_rank, dealt, i, count), scratch_path("alone"),
                         WRITING(.replace = true), &why));

@@ -31,7 +31,7 @@ static const tsl_reader *rank_reader(size_t index)
 
 static void save_ranks(const tsl_reader *reader, size_t count, const tsl_write_options *options)
 {
-    OK(tsl_save_ranks(cut_in(reader, (int64_t)count), count, scratch_path("rank-{}.safetensors"),
+    OK(tsl_save_ranks(cut_in(reader, (int64_t)count), scratch_path("rank-{}.safetensors"), count,
                       options, &why));
 }
 
@@ -89,7 +89,7 @@ Test(ranks, the_source_is_read_once_in_any_format)
     const char *const patterns[] = {"rank-{}.safetensors", "rank-{}.npz", "rank-{}"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         disk.bytes = 0;
-        OK(tsl_save_ranks(cut, 3, scratch_path(patterns[i]), WRITING(), &why));
+        OK(tsl_save_ranks(cut, scratch_path(patterns[i]), 3, WRITING(), &why));
         cr_expect_leq(disk.bytes, 480 + 120 + 4 + 56, "%s took %ld", patterns[i], (long)disk.bytes);
         const tsl_reader *last = reader_at(rank_path(2, patterns[i] + strlen("rank-{}")));
         SAME_TEXT(values_text(last, "matrix", NULL), values_text(reader, "matrix", ":, 4:"));
@@ -103,11 +103,11 @@ Test(ranks, nothing_is_written_unless_all_can_be)
 {
     const tsl_reader *cut = cut_in(numbers(reader_at(TF_FIXTURE("v2_basic"))), 2);
     const char *pattern = scratch_path("rank-{}.safetensors");
-    FAILS(tsl_save_ranks(cut, 4, pattern, WRITING(), &why), TSL_ERR_MISMATCH, "cut into 2 slices");
-    FAILS(tsl_save_ranks(cut, 0, pattern, WRITING(), &why), TSL_ERR_ARGUMENT, "not 0");
-    FAILS(tsl_save_ranks(cut, 2, scratch_path("one"), WRITING(), &why), TSL_ERR_ARGUMENT, "no {}");
+    FAILS(tsl_save_ranks(cut, pattern, 4, WRITING(), &why), TSL_ERR_MISMATCH, "cut into 2 slices");
+    FAILS(tsl_save_ranks(cut, pattern, 0, WRITING(), &why), TSL_ERR_ARGUMENT, "not 0");
+    FAILS(tsl_save_ranks(cut, scratch_path("one"), 2, WRITING(), &why), TSL_ERR_ARGUMENT, "no {}");
     save_file(rank_path(1, ".safetensors"), "x", 1);
-    FAILS(tsl_save_ranks(cut, 2, pattern, WRITING(), &why), TSL_ERR_EXISTS, "rank-1");
+    FAILS(tsl_save_ranks(cut, pattern, 2, WRITING(), &why), TSL_ERR_EXISTS, "rank-1");
     expect_scratch_files("rank-1.safetensors");
 }
 

@@ -112,7 +112,7 @@ Test(save, copying_unchecked_is_noted)
     write_large("in");
     OK(save(extracted(scratch_path("in"), "large", ":2", false), "top",
             WRITING(.allow_unchecked = true)));
-    NOTED("part of a large piece was copied unchecked");
+    NOTED("part of a large stored slice was copied unchecked");
     OK(save(open_with("in", (tsl_open_options){.checksums = TSL_CHECKSUMS_NEVER}),
             "all.safetensors", WRITING()));
     NOTED("checksums are off");

@@ -31,7 +31,7 @@ static tsl_status save_columns(const tsl_reader *cut)
 
 static tsl_status save_ranks(const tsl_reader *cut)
 {
-    return tsl_save_ranks(cut, 2, scratch_path("out-{}.safetensors"), WRITING(.replace = true),
+    return tsl_save_ranks(cut, scratch_path("out-{}.safetensors"), 2, WRITING(.replace = true),
                           &why);
 }
 

@@ -154,7 +154,7 @@ Test(sparse_writing, an_overflow_is_counted_once)
         NOTED("2 values overflowed");
     }
     notes_heard[0] = '\0';
-    OK(tsl_save_ranks(MADE(tsl_transform_partition, cast, CUT("x", 0, 3)), 3, new_path("-{}"),
+    OK(tsl_save_ranks(MADE(tsl_transform_partition, cast, CUT("x", 0, 3)), new_path("-{}"), 3,
                       WRITING(), &why));
     NOTED("2 values overflowed");
 }
@@ -292,7 +292,7 @@ Test(sparse_writing, ranks_are_joined_in_any_order_and_a_missing_one_is_noticed)
             random_sparse(TSL_DTYPE_INT32, SHAPED(70, 2, 40), &(int32_t){round % 2}, &seed);
         const tsl_reader *cut = MADE(tsl_transform_partition, stored_sparse(want, SHUFFLED, &seed),
                                      CUT("x", round % 3, 3));
-        OK(tsl_save_ranks(cut, 3, scratch_path("rank-{}.safetensors"),
+        OK(tsl_save_ranks(cut, scratch_path("rank-{}.safetensors"), 3,
                           WRITING(.replace = true, .embed_checksums = round % 2), &why));
         const tsl_reader *ranks[3];
         for (int i = 0; i < 3; i++)
@@ -320,7 +320,7 @@ Test(sparse_writing, the_entries_are_read_once_for_all_ranks)
             path, OPEN_OPTIONS(.storage = &storage.storage, .memory_budget = TINY_BUDGET));
         tsl_reader *cut;
         OK(tsl_transform_partition(source, CUT("x", 1, count), &cut, &why));
-        OK(tsl_save_ranks(cut, (size_t)count, scratch_path("rank-{}"), WRITING(.replace = true),
+        OK(tsl_save_ranks(cut, scratch_path("rank-{}"), (size_t)count, WRITING(.replace = true),
                           &why));
         bytes[i] = storage.bytes;
         tsl_reader_free(cut);

@@ -98,12 +98,12 @@ static void print_option(const cli_option *option)
 /* The bash completion reads this list too. */
 static void print_formats(void)
 {
-    print_heading("Formats, and the endings that choose them for an output");
+    print_heading("Formats, and the endings of their files");
     text_buffer about = {0};
     tsl_format format;
     for (size_t i = 0; (format = tsl_format_at(i)); i++) {
         text_truncate(&about, 0);
-        if (!tsl_format_is_written(format))
+        if (!tsl_format_can_write(format))
             text_add(&about, "(read only) ");
         text_add(&about, tsl_format_description(format));
         const char *ending;
@@ -141,7 +141,9 @@ static void add_options(parser *state, const cli_option *list)
 
 static struct option *describe_to_getopt(const parser *state, text_buffer *letters)
 {
-    struct option *names = cli_allocate(state->option_count + 1, sizeof *names);
+    const cli_abbreviation *abbreviations = state->program->abbreviations;
+    const size_t room = CLI_COUNT(state->program->abbreviations);
+    struct option *names = cli_allocate(state->option_count + room + 1, sizeof *names);
     struct option *next = names;
     text_add(letters, "-:"); /* Operands come in order, and we report the errors. */
     for (size_t i = 0; i < state->option_count; i++) {
@@ -153,6 +155,10 @@ static struct option *describe_to_getopt(const parser *state, text_buffer *lette
         if (option->value)
             colons = option->value[0] == '[' ? optional_argument : required_argument;
         *next++ = (struct option){option->name, colons, NULL, option->id};
+        for (size_t k = 0; k < room && abbreviations[k].text; k++) {
+            if (strcmp(abbreviations[k].option, option->name) == 0)
+                *next++ = (struct option){abbreviations[k].text, colons, NULL, option->id};
+        }
         if (option->id < CLI_FIRST_ID)
             text_add_format(letters, "%c%.*s", option->id, colons, "::");
     }

@@ -19,6 +19,12 @@ typedef struct cli_option {
     const char *help;  /* Wrapped to fit. */
 } cli_option;
 
+/* An abbreviation that a release accepted, and that a newer option would make ambiguous. */
+typedef struct cli_abbreviation {
+    const char *text;
+    const char *option;
+} cli_abbreviation;
+
 typedef struct cli_program {
     const char *name;
     const char *operands; /* Such as "PATH [SELECTOR]...". */
@@ -26,6 +32,7 @@ typedef struct cli_program {
     const char *examples;
     /* The tool's own options, and any that it shares with some others. Unused lists are NULL. */
     const cli_option *options[3];
+    cli_abbreviation abbreviations[6];
     /* Receives those options in order, with NULL for no value. */
     void (*on_option)(void *user, int id, const char *value);
     /* The number of paths before the SELECTORs, or 0 if every operand is a path. */

@@ -67,7 +67,7 @@ static tsl_format parse_format(const char *name)
     text_buffer choices = {0};
     tsl_format format;
     for (size_t i = 0; (format = tsl_format_at(i)); i++) {
-        if (!tsl_format_is_written(format))
+        if (!tsl_format_can_write(format))
             continue;
         if (strcasecmp(name, tsl_format_name(format)) == 0)
             break;
@@ -263,7 +263,7 @@ void cli_output_save(const cli_output *output, const tsl_reader *reader)
     tsl_reader *edited = with_metadata(output, reader);
     defer_signals_to_write(output);
     const tsl_reader *saved = edited ? edited : reader;
-    tsl_status status = output->ranks > 0 ? tsl_save_ranks(saved, output->ranks, output->path,
+    tsl_status status = output->ranks > 0 ? tsl_save_ranks(saved, output->path, output->ranks,
                                                            &output->options, &err)
                                           : tsl_save(saved, output->path, &output->options, &err);
     tsl_reader_free(edited);

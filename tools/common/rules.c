@@ -24,7 +24,7 @@ bool cli_rules_take(tsl_rules **rules, int id, const char *value)
     if (!*rules)
         cli_require(tsl_rules_new(rules, &err), &err);
     tsl_status status = id == 'e' ? tsl_rules_add_with_files(*rules, text_of(value), NULL, &err)
-                                  : tsl_rules_add_file(*rules, value, &err);
+                                  : tsl_rules_load(*rules, value, &err);
     if (status == TSL_ERR_SYNTAX)
         cli_fail_usage("%s", err.message);
     cli_require(status, &err);

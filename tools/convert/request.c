@@ -172,6 +172,7 @@ static const cli_program program = {
                 "  slice-convert damaged.ckpt --salvage -o rescued\n"
                 "  mpirun slice-convert model.ckpt --part=auto -o out\n",
     .options = {options, cli_rules_options, cli_output_options},
+    .abbreviations = {{"m", "max-shard-size"}, {"n", "no-sync"}, {"r", "rename"}},
     .on_option = take_option,
 };
 

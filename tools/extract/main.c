@@ -35,6 +35,7 @@ static const cli_program program = {
                 "  slice-extract model.ckpt 'encoder/*' -o encoder.safetensors\n"
                 "  slice-extract model.ckpt 'kernel[:, 0:512]' --keep-position -o left\n",
     .options = {options, cli_output_options},
+    .abbreviations = {{"m", "max-shard-size"}, {"n", "no-sync"}},
     .on_option = take_option,
     .paths_before_selectors = 1,
 };

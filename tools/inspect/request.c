@@ -218,6 +218,12 @@ static const cli_program program = {
                 "  slice-inspect model/ --verify             check a download\n"
                 "  slice-inspect model/ kernel --raw > k.bin save a tensor's bytes\n",
     .options = {options},
+    .abbreviations = {{"c", "checksums"},
+                      {"k", "keep-dims"},
+                      {"ke", "keep-dims"},
+                      {"m", "map"},
+                      {"n", "no-normalize"},
+                      {"st", "stats"}},
     .on_option = take_option,
     .paths_before_selectors = 1,
 };

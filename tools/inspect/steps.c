@@ -173,7 +173,7 @@ static void write_json(json_writer *json, const summary *sum, bool has_stats)
     json_text(json, "path", sum->path);
     if (has_stats) {
         json_count(json, "tensors", sum->tensors);
-        json_double(json, "max_abs", sum->largest);
+        json_double(json, "max_absolute", sum->largest);
         json_double(json, "rms", root_mean_square(sum));
         json_count(json, "nan", sum->nan);
         json_count(json, "inf", sum->inf);
@@ -307,9 +307,9 @@ static void start_view(steps_view *view)
         json_open_object(&view->json, NULL);
         json_open_lines(&view->json, "steps");
     } else if (view->csv.separator) {
-        csv_header(&view->csv, has_stats
-                                   ? "step,path,tensors,max_abs,rms,nan,inf,first_non_finite,error"
-                                   : "step,path");
+        csv_header(&view->csv,
+                   has_stats ? "step,path,tensors,max_absolute,rms,nan,inf,first_non_finite,error"
+                             : "step,path");
     } else {
         view->rows = has_stats ? table_new(stats_columns, CLI_COUNT(stats_columns))
                                : table_new(list_columns, CLI_COUNT(list_columns));
@@ -353,10 +353,11 @@ int show_steps(const inspect_request *request)
                 &err);
     steps_view view = {.request = request, .csv.separator = request->csv_separator};
     start_view(&view);
-    const char *path;
-    int64_t step;
-    for (size_t i = 0; (path = tsl_steps_at(steps, i, &step)); i++)
+    for (size_t i = 0; i < tsl_steps_count(steps); i++) {
+        int64_t step = 0;
+        const char *path = tsl_steps_at(steps, i, &step);
         show_step(&view, step, path);
+    }
     finish_view(&view);
     tsl_steps_free(steps);
     return view.damaged > 0 ? EXIT_FAILURE : EXIT_SUCCESS;

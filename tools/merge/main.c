@@ -119,6 +119,7 @@ static const cli_program program = {
                 "  slice-merge --link out.part-*.index -o out\n",
     .options = {options, cli_output_options},
     .takes_many_paths = true,
+    .abbreviations = {{"me", "mean"}, {"n", "no-sync"}, {"w", "write-state"}},
     .on_option = take_option,
 };
 

@@ -487,7 +487,7 @@ tsl_status tsl_rules_add_with_files(tsl_rules *rules, tsl_string text, const cha
     return add_text(rules, text, name, true, err);
 }
 
-tsl_status tsl_rules_add_file(tsl_rules *rules, const char *path, tsl_error *err)
+tsl_status tsl_rules_load(tsl_rules *rules, const char *path, tsl_error *err)
 {
     if (!rules || !path)
         return tsli_null_argument(err);
