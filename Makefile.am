@@ -31,7 +31,7 @@ lib_LTLIBRARIES = libtensorslice.la
 libtensorslice_la_SOURCES =
 libtensorslice_la_LIBADD = libinternal.la
 # The library calls its own public functions often, and should not go through the PLT to do so.
-libtensorslice_la_LDFLAGS = -version-info 0:0:0 -Wl,-Bsymbolic-functions \
+libtensorslice_la_LDFLAGS = -version-info 1:0:1 -Wl,-Bsymbolic-functions \
 	-Wl,--version-script=$(srcdir)/lib/libtensorslice.map
 EXTRA_libtensorslice_la_DEPENDENCIES = lib/libtensorslice.map
 

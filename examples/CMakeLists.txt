@@ -4,7 +4,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(tensorslice_examples C)
 
-find_package(tensorslice 0.1 REQUIRED)
+find_package(tensorslice 0.2 REQUIRED)
 
 add_executable(read_slice read_slice.c)
 target_link_libraries(read_slice PRIVATE tensorslice::tensorslice)

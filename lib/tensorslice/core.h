@@ -23,9 +23,9 @@
 #endif
 
 /** The version of these headers; tsl_version() gives that of the library in use. */
-#define TSL_VERSION "0.1.0"
+#define TSL_VERSION "0.2.0"
 #define TSL_VERSION_MAJOR 0
-#define TSL_VERSION_MINOR 1
+#define TSL_VERSION_MINOR 2
 #define TSL_VERSION_PATCH 0
 
 TSL_BEGIN_DECLS
@@ -72,7 +72,7 @@ typedef void (*tsl_note_fn)(void *user, const char *message);
  */
 typedef bool (*tsl_progress_fn)(void *user, uint64_t done, uint64_t total);
 
-/** Returns the library's version, such as "0.1.0". */
+/** Returns the library's version, such as "0.2.0". */
 TSL_API const char *tsl_version(void);
 
 /** Returns a status as it is spelled above, such as "TSL_ERR_RANGE". */
