@@ -71,14 +71,18 @@ def zarr(bench: Bench) -> Iterator[Case]:
         yield Case(f"1,000 rows, {title}", expecting(rows_crc, contenders), both, repeats=9)
 
 
-def orbax(bench: Bench) -> Iterator[Case]:
+def orbax_model(bench: Bench) -> Path:
     source = bench.model("zarr")
 
     def save(path: Path) -> None:
         saver = bench.peer("orbax", "orbax_peer.py", "save", source, path)
         subprocess.run([*saver.command, "1"], check=True, stdout=subprocess.DEVNULL)
 
-    path = bench.kept(f"model-{bench.rows}-orbax", save)
+    return bench.kept(f"model-{bench.rows}-orbax", save)
+
+
+def orbax(bench: Bench) -> Iterator[Case]:
+    path = orbax_model(bench)
     contenders: dict[str, Contender] = {
         US: bench.driver("load-unchecked", path),
         ORBAX: bench.peer("orbax", "orbax_peer.py", "restore", path),

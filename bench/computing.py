@@ -5,7 +5,6 @@ Their inputs are normally distributed, as trained weights are, since the time de
 
 import functools
 import json
-import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +14,7 @@ import numpy as np
 from cases import TOOL, US, expecting
 from contenders import Call, Process, Writes, crc_of
 from inputs import COLUMNS, TENSORS, Arrays, Bench, layer_names
-from measure import Case, Contender, Entry, Target
+from measure import MIB, Case, Contender, Entry, Target
 
 NUMPY, TORCH = "NumPy", "PyTorch"
 
@@ -62,7 +61,8 @@ def casts(bench: Bench) -> Iterator[Case]:
         return Entry(Writes(process, lambda: stored(out)), crc_as(dtype, stored(path, "float32")))
 
     others = ("float16", "float8_e4m3fn", "float8_e5m2")
-    entries = {f"to {dtype}": casting(dtype) for dtype in ("bfloat16", *others)}
+    # float64 has no target, since it writes four times as much as bfloat16.
+    entries = {f"to {dtype}": casting(dtype) for dtype in ("bfloat16", *others, "float64")}
     targets = [Target(f"to {dtype}", "within", 1.5, "to bfloat16") for dtype in others]
     yield Case("Cast 1 GiB of float32, no sync", entries, targets, 3, bench.clear_output)
 
@@ -101,19 +101,17 @@ def compressing(bench: Bench, what: str, path: Path, dtype: str) -> Case:
 
     bench.clear_output()
     save(out, **arrays)
-    theirs = out.stat().st_size
-    bench.clear_output()
-    subprocess.run(command, check=True)
-    title = f"Compress 128 MiB of {what}, to {out.stat().st_size / theirs:.2f}x NumPy's size"
+    most_mib = 1.1 * out.stat().st_size / MIB
+    targets = [Target(TOOL, "faster", 8, NUMPY), Target(TOOL, "writes", most_mib)]
 
     crc = crc_of(stored(path))
     entries = {
-        TOOL: Entry(Writes(Process(command), read_back), crc),
+        TOOL: Entry(Writes(Process(command), read_back, out), crc),
         NUMPY: Entry(
             Writes(Call(lambda: save(out, **arrays), lambda _: 0), read_back), crc, slow=True
         ),
     }
-    return Case(title, entries, [Target(TOOL, "faster", 8, NUMPY)], 3, bench.clear_output)
+    return Case(f"Compress 128 MiB of {what}", entries, targets, 3, bench.clear_output)
 
 
 def compress(bench: Bench) -> Iterator[Case]:

@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -94,9 +95,12 @@ class Writes:
 
     contender: Contender
     read_back: Callable[[], Iterable[Any]]
+    measured: Path | None = None  # A file whose size has a target.
 
     def check(self) -> Outcome:
-        return self.contender.check()._replace(crc=crc_of(self.read_back()))
+        outcome = self.contender.check()
+        size = self.measured.stat().st_size if self.measured else 0
+        return outcome._replace(crc=crc_of(self.read_back()), written_mib=size / MIB)
 
     def time(self, repeats: int) -> list[float]:
         return self.contender.time(repeats)

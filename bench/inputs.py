@@ -18,6 +18,7 @@ from contenders import Driver, crc_of
 
 # These, elements() and scattered() have twins in driver.h.
 COLUMNS, FIRST_COLUMNS, ROWS_READ, ROWS_GATHERED, TENSORS = 256, 64, 1000, 10_000, 16
+LARGEST_KEPT_BYTES = 3 << 29
 
 Arrays = dict[str, np.ndarray]
 
@@ -132,6 +133,12 @@ class Bench:
     def clear_output(self) -> None:
         shutil.rmtree(self.output.parent, ignore_errors=True)
         self.output.parent.mkdir(parents=True)
+
+    def remove_large_inputs(self) -> None:
+        """Kept together, they would double the disk that a full run needs."""
+        for folder in self.data.iterdir():
+            if sum(path.stat().st_size for path in folder.rglob("*")) > LARGEST_KEPT_BYTES:
+                shutil.rmtree(folder)
 
     def tool(self, name: str, *args: object) -> list[str]:
         return [str(self.home / "bin" / f"slice-{name}"), *map(str, args), "--quiet"]

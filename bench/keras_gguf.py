@@ -20,13 +20,17 @@ def load_h5py(path: Path) -> list[np.ndarray]:
         return [file[f"layers/{name}/vars/0"][()] for name in inputs.layer_names()]
 
 
-def keras(bench: Bench) -> Iterator[Case]:
+def keras_model(bench: Bench) -> Path:
     def make(path: Path) -> None:
         with h5py.File(path, "w") as file:
             for name, array in inputs.layers(bench.rows).items():
                 file[f"layers/{name}/vars/0"] = array
 
-    path = bench.kept(f"model-{bench.rows}-keras", make)
+    return bench.kept(f"model-{bench.rows}-keras", make)
+
+
+def keras(bench: Bench) -> Iterator[Case]:
+    path = keras_model(bench)
     contenders: dict[str, Contender] = {
         US: bench.driver("load-unchecked", path),
         H5PY: call(load_h5py, path),
@@ -34,6 +38,17 @@ def keras(bench: Bench) -> Iterator[Case]:
     entries = expecting(inputs.crc_of_elements(bench.elements), contenders)
     entries[BARE] = Entry(bench.driver("bare-load", path), None)
     yield Case("Load 16 tensors, 1 GiB, Keras", entries, [Target(US, "faster", 3, H5PY)], repeats=3)
+
+
+def gguf_model(bench: Bench) -> Path:
+    source = bench.model("safetensors")
+
+    def make(path: Path) -> None:
+        subprocess.check_output(
+            [*bench.peer("torch", "gguf_peer.py", "copy", source, path).command, "1"]
+        )
+
+    return bench.kept(f"model-{bench.rows}-gguf", make)
 
 
 def make_quantized(bench: Bench, kind: str, path: Path) -> None:

@@ -30,4 +30,5 @@ EXTRA_DIST += \
 	bench/porting.py \
 	bench/report.py \
 	bench/run.py \
-	bench/sparse_jobs.py
+	bench/sparse_jobs.py \
+	bench/survey.py

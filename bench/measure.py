@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 MIB = 1 << 20
+LONG_SECONDS = 10  # A contender that takes longer is timed only once.
 
 
 class Outcome(NamedTuple):
@@ -16,6 +17,7 @@ class Outcome(NamedTuple):
     crc: int
     peak_mib: float = 0
     read_mib: float = 0
+    written_mib: float = 0
 
 
 class Contender(Protocol):
@@ -38,7 +40,7 @@ class Target(NamedTuple):
     """`faster` and `within` compare the time of `who` with that of `other`; the rest are in MiB."""
 
     who: str
-    kind: Literal["faster", "within", "peak", "reads"]
+    kind: Literal["faster", "within", "peak", "reads", "writes"]
     bound: float
     other: str = ""
 
@@ -82,7 +84,8 @@ def judge(target: Target, seconds: dict[str, float], outcome: Outcome) -> Verdic
     if target.kind == "within":
         value = seconds[target.who] / seconds[target.other]
     else:
-        value = outcome.peak_mib if target.kind == "peak" else outcome.read_mib
+        sizes = {"peak": outcome.peak_mib, "reads": outcome.read_mib, "writes": outcome.written_mib}
+        value = sizes[target.kind]
     return Verdict(target, value, value <= target.bound)
 
 
@@ -113,7 +116,7 @@ def measure(case: Case, rounds: int) -> Result:
     result = Result(case.title)
     for _ in range(rounds):
         for name, entry in case.entries.items():
-            if entry.timed:
+            if entry.timed and max(result.samples.get(name, [0.0])) < LONG_SECONDS:
                 result.samples.setdefault(name, []).append(sample(case, entry))
     result.seconds = {name: statistics.median(times) for name, times in result.samples.items()}
     result.verdicts = [judge(t, result.seconds, outcomes[t.who]) for t in case.targets]

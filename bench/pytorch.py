@@ -11,14 +11,18 @@ from measure import Case, Contender, Target
 LOAD = "torch.load"
 
 
-def torch(bench: Bench) -> Iterator[Case]:
+def model(bench: Bench) -> Path:
     source = bench.model("safetensors")
 
     def make(to: Path) -> None:
         saving = bench.peer("torch", "torch_file.py", "save", source, to.with_suffix(".pt"))
         subprocess.check_output([*saving.command, "1"])
 
-    path = bench.kept(f"model-{bench.rows}-torch", make).with_suffix(".pt")
+    return bench.kept(f"model-{bench.rows}-torch", make).with_suffix(".pt")
+
+
+def torch(bench: Bench) -> Iterator[Case]:
+    path = model(bench)
     contenders: dict[str, Contender] = {
         US: bench.driver("load", path),
         LOAD: bench.peer("torch", "torch_file.py", "load", path),

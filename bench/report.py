@@ -24,6 +24,7 @@ def describe(verdict: Verdict) -> str:
         "within": f"{who} takes {value:,.2f}x the time of {other} (at most {bound:g})",
         "peak": f"{who} peaks at {value:.1f} MiB (at most {bound:g})",
         "reads": f"{who} reads {value:.2f} MiB (at most {bound:g})",
+        "writes": f"{who} writes {value:.2f} MiB (at most {bound:.2f})",
     }[kind]
 
 

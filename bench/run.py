@@ -1,6 +1,6 @@
 """Time libtensorslice beside its peers and the machine's limit, and check every result.
 
-Inputs are made on first use and kept; at full size they take about 20 GiB, and 10 more for a while.
+Inputs are made on first use, and all but the largest are kept. A full run needs 60 GiB of disk.
 A missed target is reported, but only a wrong value or a failure makes the exit status nonzero.
 """
 
@@ -28,6 +28,7 @@ import pytorch
 import remote
 import report
 import sparse_jobs
+import survey
 from inputs import Bench
 from measure import measure
 
@@ -45,6 +46,7 @@ GROUPS = {
         pytorch.torch,
         *(keras_gguf.keras, keras_gguf.gguf),
         *(dcp.dcp, dcp.dcp_large),
+        *(survey.formats, survey.edits, survey.reports),
         package.package,
         latency.latency,
         remote.remote,
@@ -107,6 +109,7 @@ def main() -> None:
             results.append(measure(timed, arguments.rounds))
             print(report.table(results[-1]), flush=True)
         bench.clear_output()
+        bench.remove_large_inputs()
 
     record["results"] = [dataclasses.asdict(result) for result in results]
     (bench.home / "results.json").write_text(json.dumps(record, indent=1) + "\n")
