@@ -15,6 +15,7 @@ dist_doc_DATA = \
 	docs/recipes.md \
 	docs/remote.md \
 	docs/training.md \
+	docs/upgrading.md \
 	docs/writing.md \
 	docs/zarr.md
 

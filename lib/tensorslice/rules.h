@@ -42,7 +42,11 @@ TSL_API tsl_status tsl_rules_add(tsl_rules *rules, tsl_string text, const char *
  */
 TSL_API tsl_status tsl_rules_load(tsl_rules *rules, const char *path, tsl_error *err);
 
-/** Where a tensor of the result came from, or that one of the source was dropped. @since 0.2 */
+/**
+ * Where a tensor of the result came from, or that one of the source was dropped. Later releases may
+ * add members at the end.
+ * @since 0.2
+ */
 typedef struct tsl_rules_change {
     const tsl_tensor *before; /**< The source's tensor; of several that were joined, the first. */
     const tsl_tensor *after;  /**< NULL if nothing is left of `before`. */

@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 
 # These start with struct_size, or are filled in by the library and only lent to the caller.
 MAY_GROW = re.compile(
-    r"tsl_(\w+_options|piece_info|request|storage|verify_summary|difference|fault|graph_node|stats)"
+    r"tsl_(\w+_options|patch|piece_info|request|storage|storage_call|verify_summary"
+    r"|difference|fault|graph_node|histogram|rules_change|stats)"
 )
 OPAQUE = re.compile(r"tsl_(slice|tensor)")
 
