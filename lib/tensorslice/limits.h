@@ -52,19 +52,19 @@
 /** Bytes in a `checkpoint` state file. */
 #define TSL_MAX_STATE_FILE_BYTES 67108864
 /** Values in one JSON file of Zarr's or Orbax's metadata. @since 0.2 */
-#define TSL_MAX_METADATA_VALUES 4000000
+#define TSL_MAX_ZARR_JSON_VALUES 4000000
 /** Chunks of one Zarr array. @since 0.2 */
-#define TSL_MAX_CHUNKS 1000000000
+#define TSL_MAX_ZARR_CHUNKS 1000000000
 /** Chunks in one shard of a Zarr array, whose index is read whole. @since 0.2 */
-#define TSL_MAX_CHUNKS_PER_SHARD 16777216
+#define TSL_MAX_ZARR_CHUNKS_PER_SHARD 16777216
 /** Folders within folders in a Zarr group. @since 0.2 */
-#define TSL_MAX_GROUP_DEPTH 32
+#define TSL_MAX_ZARR_DEPTH 32
 /** Items in an Orbax step. @since 0.2 */
-#define TSL_MAX_ITEMS 10000
+#define TSL_MAX_ORBAX_ITEMS 10000
 /** Bytes in a decompressed node of Orbax's OCDBT database. @since 0.2 */
-#define TSL_MAX_NODE_BYTES 134217728
+#define TSL_MAX_OCDBT_NODE_BYTES 134217728
 /** Bytes in a key or a path in such a database. @since 0.2 */
-#define TSL_MAX_KEY_BYTES 131072
+#define TSL_MAX_OCDBT_KEY_BYTES 131072
 /** Edges from the root of an object graph to a node, by the shortest path. */
 #define TSL_MAX_GRAPH_DEPTH 1000
 /** Positions in one id list, or in a hyperslab that is not a plain range. */

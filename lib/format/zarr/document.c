@@ -32,9 +32,9 @@ static tsl_status add_value(void *context, const tsli_json_value *value, tsl_err
     builder *b = context;
     if (value->kind == TSLI_JSON_END || value->depth > b->deepest)
         return TSL_SUCCESS;
-    if (++b->count > TSL_MAX_METADATA_VALUES)
+    if (++b->count > TSL_MAX_ZARR_JSON_VALUES)
         return tsli_fail(err, TSL_ERR_LIMIT, "its JSON has more than %d values",
-                         TSL_MAX_METADATA_VALUES);
+                         TSL_MAX_ZARR_JSON_VALUES);
     tsli_document *node = tsli_arena_items(b->arena, 1, sizeof *node);
     if (!node || !keep_text(b->arena, value->key, &node->key) ||
         !keep_text(b->arena, value->text, &node->text))

@@ -240,9 +240,9 @@ static tsl_status divide_into_shards(parser *p, const tsli_document *codec, tsl_
         array->axes[axis].entry_stride = count;
         array->chunk_shape[axis] = inner[i];
         if (tsli_mul_overflows(count, array->axes[axis].chunks_per_shard, &count) ||
-            count > TSL_MAX_CHUNKS_PER_SHARD)
+            count > TSL_MAX_ZARR_CHUNKS_PER_SHARD)
             return tsli_fail(err, TSL_ERR_LIMIT, "its shards have more than the limit of %d chunks",
-                             TSL_MAX_CHUNKS_PER_SHARD);
+                             TSL_MAX_ZARR_CHUNKS_PER_SHARD);
     }
     array->sharding.chunk_count = (uint64_t)count;
     return read_index_codecs(&array->sharding, codec, err);
@@ -346,9 +346,9 @@ static tsl_status lay_out(const parser *p, tsl_error *err)
         array->axes[axis].chunk_count = length / step + (length % step != 0);
         chunks *= array->axes[axis].chunk_count;
     }
-    if (chunks > TSL_MAX_CHUNKS)
+    if (chunks > TSL_MAX_ZARR_CHUNKS)
         return tsli_fail(err, TSL_ERR_LIMIT, "it has %" PRId64 " chunks, and the limit is %d",
-                         chunks, TSL_MAX_CHUNKS);
+                         chunks, TSL_MAX_ZARR_CHUNKS);
     return TSL_SUCCESS;
 }
 

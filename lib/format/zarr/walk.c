@@ -146,9 +146,9 @@ static tsl_status walk_levels(walk *w, tsli_zarr_nodes *out, tsl_error *err)
     for (int depth = 0; status == TSL_SUCCESS && w->level_start < w->count; depth++) {
         if (w->reach == TSLI_ZARR_GLANCE && (depth > GLANCE_DEPTH || out->count > 0))
             break;
-        if (depth > TSL_MAX_GROUP_DEPTH)
+        if (depth > TSL_MAX_ZARR_DEPTH)
             return tsli_fail(err, TSL_ERR_LIMIT, "the folders in %s nest more than %d deep",
-                             w->store->folder, TSL_MAX_GROUP_DEPTH);
+                             w->store->folder, TSL_MAX_ZARR_DEPTH);
         status = tsli_run_tasks(1, 0, w->count - w->level_start, visit, w, err);
         if (status != TSL_SUCCESS)
             return status;

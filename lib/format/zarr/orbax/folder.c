@@ -161,9 +161,9 @@ tsl_status tsli_orbax_items(tsli_pool *pool, const tsli_orbax_folder *step, tsli
     tsl_status status = list_candidates(pool, step, arena, &found, err);
     if (status != TSL_SUCCESS)
         return status;
-    if (found.count > TSL_MAX_ITEMS)
+    if (found.count > TSL_MAX_ORBAX_ITEMS)
         return tsli_fail(err, TSL_ERR_LIMIT, "%s has more than the limit of %d items", step->path,
-                         TSL_MAX_ITEMS);
+                         TSL_MAX_ORBAX_ITEMS);
     if (!(*items = tsli_arena_items(arena, found.count + 1, sizeof **items)))
         return tsli_no_memory(err);
     for (size_t i = 0; i < found.count; i++) {

@@ -172,7 +172,7 @@ static tsl_string *take_strings(loader *l, size_t count, tsl_string prefix, tsli
             return NULL;
         const size_t kept = prefix.size + (size_t)reused;
         const size_t size = kept + (size_t)added[i];
-        require(l, size <= TSL_MAX_KEY_BYTES, "a key or a path is too long");
+        require(l, size <= TSL_MAX_OCDBT_KEY_BYTES, "a key or a path is too long");
         char *text = allocate(l, arena, size + 1, 1);
         if (!text)
             return NULL;
@@ -278,11 +278,11 @@ static tsl_status decompress(loader *l, tsli_segment *segment, tsli_buffer *out,
     for (size_t wanted = 0; status == TSL_SUCCESS && out->size == wanted;) {
         const size_t step = TSLI_MIN(wanted + FIRST_STEP, (size_t)TSLI_MIB);
         wanted += step;
-        status = wanted <= TSL_MAX_NODE_BYTES
+        status = wanted <= TSL_MAX_OCDBT_NODE_BYTES
                      ? tsli_unpacker_append(unpacker, step, out, err)
                      : tsli_fail(err, TSL_ERR_LIMIT,
                                  "a node of its tree is larger than the limit of %d bytes",
-                                 TSL_MAX_NODE_BYTES);
+                                 TSL_MAX_OCDBT_NODE_BYTES);
     }
     tsli_unpacker_free(unpacker);
     return status == TSL_SUCCESS && !spend(l, out->size) ? l->status : status;
