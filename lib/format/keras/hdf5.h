@@ -50,6 +50,7 @@ typedef struct tsli_h5 {
 typedef struct tsli_h5_part {
     tsli_h5_bytes bytes;
     struct tsli_h5_object *object; /* If it is the start of an object's header. */
+    uint8_t data[];
 } tsli_h5_part;
 
 /* Clear it whatever the result. */
@@ -71,6 +72,15 @@ tsl_status tsli_h5_load(tsli_h5 *h5, uint64_t address, uint64_t size, tsli_h5_pa
 tsli_h5_part *tsli_h5_loaded(const tsli_h5 *h5, uint64_t address);
 
 #define tsli_h5_malformed(err, what) tsli_fail(err, TSL_ERR_CORRUPT, "its %s is malformed", what)
+
+/* hdf5_checksum.c. Only the structures of the newer file format have checksums. */
+
+enum { TSLI_H5_CHECKSUM_BYTES = 4 };
+
+tsl_status tsli_h5_compare_checksum(tsli_h5_bytes bytes, uint32_t stored, tsl_error *err);
+
+/* Compares the checksum at the end of a structure, and leaves the bytes before it. */
+tsl_status tsli_h5_drop_checksum(tsli_h5_bytes *bytes, tsl_error *err);
 
 /* hdf5_object.c: headers and attributes. */
 

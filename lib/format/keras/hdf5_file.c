@@ -92,7 +92,7 @@ tsl_status tsli_h5_load(tsli_h5 *h5, uint64_t address, uint64_t size, tsli_h5_pa
     if (!part)
         return tsli_no_memory(err);
     part->object = NULL;
-    status = tsli_h5_peek(h5, address, part + 1, (size_t)size, &part->bytes, err);
+    status = tsli_h5_peek(h5, address, part->data, (size_t)size, &part->bytes, err);
     if (status != TSL_SUCCESS)
         return status;
     h5->loaded += size;
@@ -131,7 +131,11 @@ tsl_status tsli_h5_open(tsli_h5 *h5, tsli_file_range range, tsl_error *err)
     h5->declared_size = tsli_h5_number(&block, 8);
     tsli_h5_take(&block, is_old ? 16 : 0); /* The driver's block, and the root's name. */
     h5->root = tsli_h5_number(&block, 8);
-    return TSL_SUCCESS;
+    if (is_old)
+        return TSL_SUCCESS;
+    const tsli_h5_bytes checked = {.at = room, .left = sizeof room - block.left};
+    return tsli_h5_compare_checksum(checked,
+                                    (uint32_t)tsli_h5_number(&block, TSLI_H5_CHECKSUM_BYTES), err);
 }
 
 void tsli_h5_clear(tsli_h5 *h5)

@@ -5,6 +5,7 @@
  *   - as the same messages in a fractal heap with a B-tree of its own, past eight such links. */
 #include "format/keras/hdf5.h"
 
+#include "base/bytes.h"
 #include "base/checked.h"
 
 #define LINKS "list of members"
@@ -145,6 +146,8 @@ typedef struct dense_group {
     uint64_t most_direct;
     uint64_t root;
     bool has_rows; /* Otherwise the root is the only block. */
+    bool has_checksums;
+    uint64_t unlisted_bytes; /* Of the blocks loaded so far. It bounds what records may repeat. */
 
     /* For the B-tree that lists what the heap holds. */
     size_t count_bytes;                   /* A pointer's count of the records in its node... */
@@ -152,17 +155,32 @@ typedef struct dense_group {
     uint64_t listed;
 } dense_group;
 
+/* Loads `size` bytes, and compares the checksum that follows them. */
+static tsl_status load_checked(const dense_group *g, uint64_t address, uint64_t size,
+                               tsli_h5_bytes *out, tsl_error *err)
+{
+    tsli_h5_part *part;
+    const tsl_status status =
+        tsli_h5_load(g->listing->h5, address, size + TSLI_H5_CHECKSUM_BYTES, &part, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    *out = part->bytes;
+    return tsli_h5_drop_checksum(out, err);
+}
+
 static tsl_status open_heap(dense_group *g, uint64_t address, tsl_error *err)
 {
-    enum { HEADER_BYTES = 142, STATISTICS_BYTES = 101 };
+    enum { HEADER_BYTES = 142, STATISTICS_BYTES = 100, HAS_CHECKSUMS = 2 };
     tsli_h5_part *part;
-    const tsl_status status = tsli_h5_load(g->listing->h5, address, HEADER_BYTES, &part, err);
+    const tsl_status status =
+        tsli_h5_load(g->listing->h5, address, HEADER_BYTES + TSLI_H5_CHECKSUM_BYTES, &part, err);
     if (status != TSL_SUCCESS)
         return status;
     tsli_h5_bytes heap = part->bytes;
     const bool is_heap = tsli_h5_signature(&heap, "FRHP");
     tsli_h5_take(&heap, 3);
     const bool is_filtered = tsli_h5_number(&heap, 2) != 0;
+    g->has_checksums = tsli_h5_number(&heap, 1) & HAS_CHECKSUMS;
     tsli_h5_take(&heap, STATISTICS_BYTES);
     g->width = tsli_h5_number(&heap, 2);
     g->first_size = tsli_h5_number(&heap, 8);
@@ -174,19 +192,31 @@ static tsl_status open_heap(dense_group *g, uint64_t address, tsl_error *err)
     if (!is_heap || g->width == 0 || g->first_size == 0 || g->first_size > g->most_direct ||
         offset_bits != 8 * (uint64_t)OFFSET_BYTES)
         return tsli_h5_malformed(err, LINKS);
+    /* Such a header is longer, so its checksum is elsewhere. */
     if (is_filtered)
         return tsli_fail(err, TSL_ERR_UNSUPPORTED, "its " LINKS " is compressed");
-    return TSL_SUCCESS;
+    heap = part->bytes;
+    return tsli_h5_drop_checksum(&heap, err);
 }
 
-/* Turns an offset in the heap into an address. Each step down at least halves the offset. */
-static tsl_status locate(const dense_group *g, uint64_t offset, uint64_t *address, tsl_error *err)
+/* A block starts with a signature, a version, its heap's address and its offset in the heap. */
+enum { BLOCK_PREFIX_BYTES = 13 + OFFSET_BYTES };
+
+/* The place of a byte in a block that holds links. */
+typedef struct place {
+    uint64_t block;
+    uint64_t block_size;
+    uint64_t offset;
+} place;
+
+/* Finds the place of an offset in the heap. Each step down at least halves the offset. */
+static tsl_status locate(const dense_group *g, uint64_t offset, place *out, tsl_error *err)
 {
-    const uint64_t prefix_bytes = 13 + OFFSET_BYTES;
+    uint64_t size = g->first_size;
     uint64_t block = g->root;
     for (bool has_rows = g->has_rows; has_rows;) {
         uint64_t row = 0;
-        uint64_t size = g->first_size;
+        size = g->first_size;
         while (offset / size >= g->width) {
             offset -= g->width * size;
             size *= ++row > 1 ? 2 : 1;
@@ -194,8 +224,8 @@ static tsl_status locate(const dense_group *g, uint64_t offset, uint64_t *addres
         const uint64_t entry = row * g->width + offset / size;
         uint8_t room[8];
         tsli_h5_bytes child;
-        const tsl_status status = tsli_h5_peek(g->listing->h5, block + prefix_bytes + 8 * entry,
-                                               room, sizeof room, &child, err);
+        const tsl_status status = tsli_h5_peek(
+            g->listing->h5, block + BLOCK_PREFIX_BYTES + 8 * entry, room, sizeof room, &child, err);
         if (status != TSL_SUCCESS)
             return status;
         block = tsli_h5_number(&child, 8);
@@ -204,7 +234,48 @@ static tsl_status locate(const dense_group *g, uint64_t offset, uint64_t *addres
         offset %= size;
         has_rows = size > g->most_direct;
     }
-    *address = block + offset;
+    *out = (place){block, size, offset};
+    return TSL_SUCCESS;
+}
+
+/* A block's checksum follows its prefix, and covers the whole block with zeros in its own place. */
+static tsl_status load_block(dense_group *g, place where, tsli_h5_part **out, tsl_error *err)
+{
+    if (where.block_size < BLOCK_PREFIX_BYTES + TSLI_H5_CHECKSUM_BYTES)
+        return tsli_h5_malformed(err, LINKS);
+    const tsl_status status = tsli_h5_load(g->listing->h5, where.block, where.block_size, out, err);
+    g->unlisted_bytes += where.block_size;
+    if (status != TSL_SUCCESS || !g->has_checksums)
+        return status;
+    uint8_t *checksum = (*out)->data + BLOCK_PREFIX_BYTES;
+    const uint32_t stored = tsli_load32(checksum);
+    tsli_store32(checksum, 0);
+    return tsli_h5_compare_checksum((*out)->bytes, stored, err);
+}
+
+static tsl_status take_from_heap(dense_group *g, uint64_t offset, uint64_t size, tsli_h5_bytes *out,
+                                 tsl_error *err)
+{
+    place where;
+    tsl_status status = locate(g, offset, &where, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    tsli_h5_part *part = tsli_h5_loaded(g->listing->h5, where.block);
+    if (!part && (status = load_block(g, where, &part, err)) != TSL_SUCCESS)
+        return status;
+
+    /* The block's own offset shows that the blocks above it, which are not loaded, led here
+     * rightly. */
+    tsli_h5_bytes prefix = part->bytes;
+    const bool is_block = tsli_h5_signature(&prefix, "FHDB");
+    tsli_h5_take(&prefix, 9);
+    if (!is_block || tsli_h5_number(&prefix, OFFSET_BYTES) != offset - where.offset ||
+        size > g->unlisted_bytes)
+        return tsli_h5_malformed(err, LINKS);
+    g->unlisted_bytes -= size;
+    tsli_h5_bytes rest = part->bytes;
+    tsli_h5_take(&rest, where.offset);
+    *out = tsli_h5_take(&rest, size);
     return TSL_SUCCESS;
 }
 
@@ -214,16 +285,13 @@ static tsl_status list_record(dense_group *g, tsli_h5_bytes record, tsl_error *e
     if (tsli_h5_number(&record, 1) != 0)
         return tsli_fail(err, TSL_ERR_UNSUPPORTED,
                          "its " LINKS " has a name of thousands of bytes, stored apart");
-    uint64_t address;
-    tsl_status status = locate(g, tsli_h5_number(&record, OFFSET_BYTES), &address, err);
-    if (status != TSL_SUCCESS)
-        return status;
-    tsli_h5_part *part;
-    status = tsli_h5_load(g->listing->h5, address, tsli_h5_number(&record, 2), &part, err);
+    const uint64_t offset = tsli_h5_number(&record, OFFSET_BYTES);
+    tsli_h5_bytes message;
+    const tsl_status status = take_from_heap(g, offset, tsli_h5_number(&record, 2), &message, err);
     if (status != TSL_SUCCESS)
         return status;
     g->listed++;
-    return list_message(g->listing, part->bytes, err);
+    return list_message(g->listing, message, err);
 }
 
 static size_t pointer_bytes(const dense_group *g, uint64_t depth)
@@ -237,11 +305,10 @@ static tsl_status list_index_node(dense_group *g, uint64_t address, uint64_t dep
     enum { PREFIX_BYTES = 6 };
     const uint64_t size =
         PREFIX_BYTES + count * RECORD_BYTES + (count + 1) * pointer_bytes(g, depth);
-    tsli_h5_part *part;
-    tsl_status status = tsli_h5_load(g->listing->h5, address, size, &part, err);
+    tsli_h5_bytes rest;
+    tsl_status status = load_checked(g, address, size, &rest, err);
     if (status != TSL_SUCCESS)
         return status;
-    tsli_h5_bytes rest = part->bytes;
     if (!tsli_h5_signature(&rest, depth > 0 ? "BTIN" : "BTLF"))
         return tsli_h5_malformed(err, LINKS);
     tsli_h5_take(&rest, 2);
@@ -284,11 +351,10 @@ static tsl_status list_dense(const listing *l, uint64_t heap, uint64_t index, ts
     tsl_status status = open_heap(&g, heap, err);
     if (status != TSL_SUCCESS)
         return status;
-    tsli_h5_part *part;
-    status = tsli_h5_load(l->h5, index, HEADER_BYTES, &part, err);
+    tsli_h5_bytes tree;
+    status = load_checked(&g, index, HEADER_BYTES, &tree, err);
     if (status != TSL_SUCCESS)
         return status;
-    tsli_h5_bytes tree = part->bytes;
     const bool is_tree = tsli_h5_signature(&tree, "BTHD");
     tsli_h5_take(&tree, 2);
     const uint64_t node_bytes = tsli_h5_number(&tree, 4);

@@ -17,7 +17,7 @@ enum {
     MESSAGE_SYMBOL_TABLE = 0x11
 };
 
-enum { MESSAGE_IS_SHARED = 2, CHECKSUM_BYTES = 4 };
+enum { MESSAGE_IS_SHARED = 2 };
 
 /* The flags of a header of version 2. */
 enum { WIDTH_OF_SIZE = 3, HAS_ORDER = 4, HAS_THRESHOLDS = 16, HAS_TIMES = 32 };
@@ -107,15 +107,17 @@ static tsl_status follow_continuation(header *h, tsl_error *err)
     if (body.is_short)
         return tsli_h5_malformed(err, "header");
     tsli_h5_part *part;
-    const tsl_status status = tsli_h5_load(h->h5, address, size, &part, err);
+    tsl_status status = tsli_h5_load(h->h5, address, size, &part, err);
     if (status != TSL_SUCCESS)
         return status;
     tsli_h5_bytes block = part->bytes;
     if (h->is_old)
         return read_messages(h, block, err);
-    if (!tsli_h5_signature(&block, "OCHK") || block.left < CHECKSUM_BYTES)
+    if ((status = tsli_h5_drop_checksum(&block, err)) != TSL_SUCCESS)
+        return status;
+    if (!tsli_h5_signature(&block, "OCHK"))
         return tsli_h5_malformed(err, "header");
-    return read_messages(h, tsli_h5_take(&block, block.left - CHECKSUM_BYTES), err);
+    return read_messages(h, block, err);
 }
 
 /* Loads a header's first block, and gives the messages in it. */
@@ -143,14 +145,17 @@ static tsl_status load_first_block(header *h, uint64_t address, tsli_h5_part **p
         size = tsli_h5_number(&prefix, (size_t)1 << (h->flags & WIDTH_OF_SIZE));
     }
     const size_t prefix_bytes = sizeof room - prefix.left;
-    if (size > UINT64_MAX - prefix_bytes)
+    const size_t other_bytes = prefix_bytes + (h->is_old ? 0 : TSLI_H5_CHECKSUM_BYTES);
+    if (size > UINT64_MAX - other_bytes)
         return tsli_h5_malformed(err, "header");
-    status = tsli_h5_load(h->h5, address, prefix_bytes + size, part, err);
+    status = tsli_h5_load(h->h5, address, other_bytes + size, part, err);
     if (status != TSL_SUCCESS)
         return status;
     *messages = (*part)->bytes;
+    if (!h->is_old)
+        status = tsli_h5_drop_checksum(messages, err);
     tsli_h5_take(messages, prefix_bytes);
-    return TSL_SUCCESS;
+    return status;
 }
 
 tsl_status tsli_h5_object_at(tsli_h5 *h5, uint64_t address, tsli_h5_object **out, tsl_error *err)

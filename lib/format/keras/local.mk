@@ -1,6 +1,7 @@
 libinternal_la_SOURCES += \
 	lib/format/keras/archive.c \
 	lib/format/keras/hdf5.h \
+	lib/format/keras/hdf5_checksum.c \
 	lib/format/keras/hdf5_dataset.c \
 	lib/format/keras/hdf5_file.c \
 	lib/format/keras/hdf5_group.c \

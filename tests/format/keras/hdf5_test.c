@@ -2,6 +2,8 @@
 #include "format/keras/hdf5.h"
 
 #include "base/bytes.h"
+#include "base/shape.h"
+#include "base/text.h"
 #include "support/samples.h"
 
 static const char *const feature_files[] = {"keras/features.h5", "keras/features_latest.h5"};
@@ -97,7 +99,7 @@ Test(hdf5, impossible_structures_are_refused)
     FAILS(sample_load(patched(name, "HDF", 7, 9)), TSL_ERR_UNSUPPORTED, "superblock version 9");
     FAILS(sample_load(patched(name, "HDF", 23, 512)), TSL_ERR_UNSUPPORTED, "addresses");
     FAILS(sample_load(patched(name, "HDF", 39, 1 << 20)), TSL_ERR_CORRUPT, "is cut short");
-    FAILS(sample_load(patched("keras/wide.h5", "BTHD", 26, 1301)), TSL_ERR_CORRUPT, "malformed");
+    FAILS(sample_load(patched("keras/wide.h5", "BTHD", 26, 1301)), TSL_ERR_CORRUPT, "checksum");
     FAILS(sample_load(sample_of_bytes("a", BYTES(TSLI_H5_MAGIC))), TSL_ERR_CORRUPT, "cut short");
 }
 
@@ -124,4 +126,37 @@ Test(hdf5, damage_to_any_structure_gives_a_listing_or_an_error_that_names_the_fi
         free(bytes);
     }
     cr_expect_gt(refused, 0);
+}
+
+static void expect_same_listing(const tsl_reader *got, const tsl_reader *sound, size_t place)
+{
+    cr_assert_eq(tsl_reader_tensor_count(got), tsl_reader_tensor_count(sound), "byte %zu", place);
+    for (size_t i = 0; i < tsl_reader_tensor_count(sound); i++) {
+        const tsl_tensor *a = tsl_reader_tensor(got, i);
+        const tsl_tensor *b = tsl_reader_tensor(sound, i);
+        cr_assert(tsli_string_equal(tsl_tensor_name(a), tsl_tensor_name(b)) &&
+                      tsl_tensor_dtype(a) == tsl_tensor_dtype(b) &&
+                      tsli_shape_equal(tsl_tensor_rank(a), tsl_tensor_shape(a), tsl_tensor_rank(b),
+                                       tsl_tensor_shape(b)),
+                  "byte %zu changes %s", place, tsl_tensor_name(b).data);
+    }
+}
+
+Test(hdf5, no_flipped_bit_changes_a_name_or_a_shape_in_the_newer_format)
+{
+    const char *path = data_path("keras/features_latest.h5");
+    const tsl_reader *sound = sample_open(path);
+    size_t size;
+    uint8_t *bytes = load_file(path, &size);
+    for (size_t place = 0; place < size; place += 5) {
+        const tsl_memory_file file = {"a.h5", bytes, size};
+        const uint8_t bit = (uint8_t)(1 << place % 8);
+        tsl_reader *reader;
+        bytes[place] ^= bit;
+        if (tsl_reader_open_memory(&file, 1, "a.h5", NULL, &reader, &why) == TSL_SUCCESS)
+            expect_same_listing(reader, sound, place);
+        tsl_reader_free(reader);
+        bytes[place] ^= bit;
+    }
+    free(bytes);
 }
