@@ -125,17 +125,16 @@ static tsl_status take_pieces(tsl_reader *reader, const tsli_dcp_offer *offers, 
     if (!stored->boxes || !stored->pieces)
         return tsli_no_memory(err);
     stored->shard = offers->shard;
-    if (offers->box && has_zero(stored->rank, stored->shape)) {
-        stored->boxes = NULL;
-        stored->pieces[stored->piece_count++] = offers->piece;
-        return TSL_SUCCESS;
-    }
     for (size_t i = 0; i < count && offers[i].box; i++) {
         if (!holds_values(&offers[i]) || (i > 0 && compare_boxes(&offers[i - 1], &offers[i]) == 0))
             continue;
         for (size_t axis = 0; axis < rank; axis++)
             stored->boxes[stored->piece_count * rank + axis] = offers[i].box[axis];
         stored->pieces[stored->piece_count++] = offers[i].piece;
+    }
+    if (stored->piece_count == 0 && offers->box && has_zero(stored->rank, stored->shape)) {
+        stored->boxes = NULL;
+        stored->pieces[stored->piece_count++] = offers->piece;
     }
     return TSL_SUCCESS;
 }

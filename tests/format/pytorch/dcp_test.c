@@ -212,6 +212,19 @@ Test(dcp, a_chunk_must_be_what_the_metadata_says)
     tsl_reader_free(reader);
 }
 
+Test(dcp, a_tensor_whose_chunks_hold_values_is_not_taken_for_an_empty_one)
+{
+    copy_fixture("training");
+    size_t size;
+    uint8_t *bytes = load_file(in_copy(".metadata"), &size);
+    uint8_t *shape = memmem(bytes, size, "K\5K\4", 4);
+    cr_assert_not_null(shape);
+    shape[3] = 0;
+    save_file(in_copy(".metadata"), bytes, size);
+    free(bytes);
+    FAILS(try_open(COPY), TSL_ERR_CORRUPT, "model.rows");
+}
+
 Test(dcp, an_unknown_dtype_spoils_only_its_tensor)
 {
     copy_fixture("training");
