@@ -102,6 +102,33 @@ Test(read_faults, other_formats)
         fail_each_step(read_and_verify, names[i]);
 }
 
+Test(read_faults, pytorch_checkpoints)
+{
+    static const char *const names[] = {
+        "torch/views.pt",    "torch/legacy.pt",    "torch/objects.pt", "torch/protocol5.pt",
+        "torch/repacked.pt", "torch/protocol1.pt", "torch/set",        "dcp/training",
+        "dcp/rank_local",    "dcp/zstd",           "dcp/shards"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        fail_each_step(read_and_verify, names[i]);
+}
+
+Test(read_faults, keras_and_gguf_files)
+{
+    static const char *const names[] = {
+        "keras/model.keras",    "keras/deflated.keras", "keras/sharded", "keras/legacy.h5",
+        "keras/gan.weights.h5", "gguf/plain.gguf",      "gguf/aligned",  "gguf/split"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        fail_each_step(read_and_verify, names[i]);
+}
+
+Test(read_faults, zarr_and_orbax_folders)
+{
+    static const char *const names[] = {"zarr/v2.zarr", "zarr/v3.zarr", "zarr/folders",
+                                        "zarr/ocdbt", "zarr/deep"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        fail_each_step(read_and_verify, names[i]);
+}
+
 /* Reads what a transform made, and frees it. */
 static tsl_status digest_result(tsl_status status, tsl_reader **result, uint32_t *digest)
 {
@@ -243,6 +270,14 @@ Test(read_faults, a_save_in_any_format_leaves_a_whole_file_or_none)
         if (saving_format != TSL_FORMAT_NPY)
             fail_each_step(save_and_read, "tensorflow/v2_sparse");
     }
+}
+
+Test(read_faults, a_save_of_a_pytorch_file_leaves_a_whole_file_or_none)
+{
+    saving_path = scratch_path("out");
+    saving_format = TSL_FORMAT_TORCH;
+    fail_each_step(save_and_read, "torch/views.pt");
+    fail_each_step(save_and_read, "tensorflow/v2_sparse");
 }
 
 static const char *training_folder;

@@ -9,7 +9,8 @@ static tsl_status append_entries(const tsl_reader *unused)
     (void)unused;
     tsl_writer *writer;
     tsl_writer_sparse *sparse;
-    tsl_status status = tsl_writer_open(scratch_path("out"), WRITING(), &writer, &why);
+    tsl_status status =
+        tsl_writer_open(scratch_path("out"), WRITING(.replace = true), &writer, &why);
     if (status != TSL_SUCCESS)
         return status;
     status = tsl_writer_declare_sparse(writer, (tsl_string)LITERAL("x"), TSL_DTYPE_STRING, 1,
@@ -26,7 +27,8 @@ done:
 
 static tsl_status save_columns(const tsl_reader *cut)
 {
-    return tsl_save(cut, scratch_path("out.npz"), WRITING(.sparse_layout = TSL_LAYOUT_CSC), &why);
+    return tsl_save(cut, scratch_path("out.npz"),
+                    WRITING(.replace = true, .sparse_layout = TSL_LAYOUT_CSC), &why);
 }
 
 static tsl_status save_ranks(const tsl_reader *cut)
@@ -42,20 +44,22 @@ static void fail_at_every_step(tsl_status (*write)(const tsl_reader *), fault_ki
         sparse_array_of(SHAPED(4, 4), INT64S(0, 3, 1, 0, 3, 2), FLOATS(1, 2, 3), NULL);
     const tsl_reader *cut =
         MADE(tsl_transform_partition, reader_holding("m", "x", sparse, NULL), CUT("x", 1, 2));
-    const size_t files = scratch_file_count();
-    for (long step = 0;; step += stride) {
-        injection fault = {.kind = kind, .step = step};
+    injection fault = {.struck = true};
+    long step = 0;
+    for (; fault.struck; step += stride) {
+        const size_t files = scratch_file_count();
+        fault = (injection){.kind = kind, .step = step};
         inject(&fault);
         const tsl_status status = write(cut);
         inject(NULL);
-        if (status == TSL_SUCCESS || strstr(why.message, "only the ranks below")) {
-            cr_assert_gt(step, 0);
-            return;
-        }
+        if (status == TSL_SUCCESS)
+            continue;
         cr_assert(fault.struck, "%s", why.message);
         cr_assert_eq(status, kind == FILL_DISK ? TSL_ERR_IO : TSL_ERR_NO_MEMORY, "%s", why.message);
-        cr_assert_eq(scratch_file_count(), files, "after: %s", why.message);
+        if (!strstr(why.message, "only the ranks below"))
+            cr_assert_eq(scratch_file_count(), files, "after: %s", why.message);
     }
+    cr_assert_gt(step, stride, "no fault was injected");
 }
 
 Test(sparse_faults, an_appending_writer_survives_any_failed_allocation)
