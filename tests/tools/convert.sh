@@ -68,6 +68,11 @@ expect_in "$stdout" 'lost v2_sharded.data-00001-of-00003: it is missing' \
 cat "$stdout" "$stderr" >told
 expect_in told only1 v2_sharded.data-00001-of-00003
 expect_values rescued 'rows[0, :2]' '0.0, 1.0'
+echo junk | cat "$tf/v1_basic" - >longer
+run 1 slice-convert longer --salvage -o whole
+expect_in "$stdout" 'damaged longer: 5 bytes follow its end'
+expect_not_in "$stdout" lost
+run 0 slice-diff whole "$tf/v1_basic"
 
 # A flaw that opening finds is told once: as a loss or a fault, and not as a note too.
 run 0 slice-convert "$basic" --include=matrix -o padded.safetensors

@@ -59,6 +59,10 @@ run 0 slice-convert t-1.safetensors --rename=matrix=m -o u-1.safetensors
 run 0 slice-merge u-1.safetensors u-0.safetensors -o u.npz
 run 0 slice-diff model u.npz -e 'transpose matrix' -e 'rename matrix m'
 
+run 0 slice-convert model -e 'transpose matrix' --partition='matrix=0:2' -o turned
+run 0 slice-inspect turned matrix --slices
+expect_in "$stdout" '[0:3, :]' '[3:5, :]'
+
 run 0 slice-convert "$tf/v2_basic" --partition='words=1:3' --ranks=3 -o 'words-{}'
 run 0 slice-merge words-?.index --concat=words=1 -o words
 run 0 slice-diff words "$tf/v2_basic"

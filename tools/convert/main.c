@@ -69,8 +69,10 @@ static void list_loss(void *user, const tsl_fault *fault)
         cli_drop_note(fault->message);
         add_lost_file(&line, fault, message.text);
     }
+    /* A damaged file may still give all of its tensors, so it is not called lost. */
+    const bool is_damaged_file = !fault->tensor && fault->status == TSL_ERR_CORRUPT;
     progress_erase();
-    printf("lost %s\n", line.data);
+    printf("%s %s\n", is_damaged_file ? "damaged" : "lost", line.data);
     text_free(&line);
 }
 
@@ -150,12 +152,6 @@ static void cut(chain *steps, const convert_request *request)
                                                  request->output.ranks, &steps->next, &steps->err));
 }
 
-/* A rule that reshapes a tensor undoes its cut, and every rank would then get all of it. */
-static bool cuts_last(const convert_request *request)
-{
-    return request->output.ranks > 0 && request->rules;
-}
-
 /* These keep every name, so all their patterns see the input's. */
 static void edit_values(chain *steps, const convert_request *request)
 {
@@ -172,7 +168,8 @@ static void edit_values(chain *steps, const convert_request *request)
     for (size_t i = 0; i < request->to_sparse.count; i++)
         advance(steps,
                 tsl_transform_to_sparse(steps->reader, request->to_sparse.items[i], next, err));
-    if (!cuts_last(request))
+    /* A rule that reshapes a tensor would undo its cut, so any rules come first. */
+    if (!request->rules)
         cut(steps, request);
 }
 
@@ -239,10 +236,10 @@ int main(int argc, char **argv)
     cli_release_notes();
     edit_values(&steps, &request);
     edit_names(&steps, &request);
-    if (request.rules)
+    if (request.rules) {
         apply_rules(&steps, &request);
-    if (cuts_last(&request))
         cut(&steps, &request);
+    }
     if (request.share_count > 0)
         advance(&steps, tsl_transform_share(steps.reader, request.share_index, request.share_count,
                                             &steps.next, &steps.err));
