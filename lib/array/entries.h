@@ -50,7 +50,7 @@ static inline int tsli_index_compare(int rank, const int64_t *a, const int64_t *
 /* Fails with TSL_ERR_RANGE, for coordinates that do not lie in the shape. */
 tsl_status tsli_entry_outside(int rank, const int64_t *shape, const int64_t *index, tsl_error *err);
 
-/* Fails so unless they do. */
+/* Checks that coordinates lie in the shape, and fails as above if they do not. */
 static inline tsl_status tsli_entry_check(int rank, const int64_t *shape, const int64_t *index,
                                           tsl_error *err)
 {

@@ -346,7 +346,7 @@ static bool reads_few_rows(const transposing_feed *self, const tsli_window *wind
     const int last = self->how.order[self->how.rank - 1];
     const int64_t width = (int64_t)self->how.width;
     return self->axes[last].count > LONG_ROW_BYTES / width &&
-           window->to.axes[last].step >= CACHE_LINE_BYTES &&
+           llabs(window->to.axes[last].step) >= CACHE_LINE_BYTES &&
            tsli_axes_count(self->how.rank, window->axes) >= CACHED_BYTES / width;
 }
 

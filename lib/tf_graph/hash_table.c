@@ -169,7 +169,7 @@ static int compare_rows(const void *left, const void *right, void *keys)
     return order != 0 ? order : TSLI_COMPARE(a, b);
 }
 
-/* Sorts words by their upper halves. Equal ones keep their order. */
+/* Sorts words by their upper halves, stably. tsli_radix_sort() would take twice the memory. */
 static void sort_words(uint64_t *words, uint64_t *spare, size_t count)
 {
     for (int shift = 32; shift < 64; shift += 8) {

@@ -39,8 +39,8 @@ static void note_what_reading_found(const tsli_listener *listener, const tsli_sc
     uint64_t overflows = scan->overflows;
     const tsl_tensor *first = scan->overflowed;
     if (first)
-        tsli_note(listener, "%" PRIu64 " %s the range of the dtype cast to, first in tensor %s",
-                  overflows, overflows == 1 ? "value overflowed" : "values overflowed",
+        tsli_note(listener, "%" PRIu64 " %s the range of the dtype, first in tensor %s", overflows,
+                  overflows == 1 ? "value overflowed" : "values overflowed",
                   tsli_quote(first->name).text);
     if (scan->checksums == TSL_CHECKSUMS_NEVER)
         tsli_note(listener, "checksums are off, so the values were copied unchecked");

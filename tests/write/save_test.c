@@ -131,7 +131,7 @@ Test(save, overflows_of_a_cast_are_counted_once_in_two_passes)
     tsl_reader_free(reader);
     OK(save(cast, "out", WRITING(AS_V1)));
     cr_expect_str_eq(notes_heard,
-                     "3 values overflowed the range of the dtype cast to, first in tensor 'm'\n");
+                     "3 values overflowed the range of the dtype, first in tensor 'm'\n");
 }
 
 Test(save, overlapping_slices_are_named)
