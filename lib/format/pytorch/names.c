@@ -2,7 +2,8 @@
  * Naming the tensors of a pickle by the paths that lead to them, such as `state_dict.head.weight`.
  *
  * A few hundred bytes can hold 2^60 paths. So the nodes that lead to a tensor are marked first,
- * only those are walked, and the walk has a budget. Neither pass recurses.
+ * only those are walked, and the walk has a budget. A trial walk, which keeps nothing, shows
+ * whether the budget will do. No pass recurses.
  */
 #include "format/pytorch/read.h"
 
@@ -32,9 +33,6 @@ tsl_status tsli_torch_take_name(tsli_torch_names *names, tsl_string wanted, tsli
                                 tsl_string *out, tsl_error *err)
 {
     enum { NUMBER_BYTES = sizeof "#18446744073709551615" };
-    if (wanted.size > TSL_MAX_NAME_BYTES - NUMBER_BYTES)
-        return tsli_fail(err, TSL_ERR_LIMIT, "the name %s is longer than the limit of %d bytes",
-                         tsli_quote(wanted).text, TSL_MAX_NAME_BYTES);
     taken_name *name = tsli_arena_alloc(arena, sizeof *name);
     char *text = tsli_arena_items(arena, wanted.size + NUMBER_BYTES, 1);
     if (!name || !text)
@@ -52,6 +50,9 @@ tsl_status tsli_torch_take_name(tsli_torch_names *names, tsl_string wanted, tsli
         name->text.size =
             wanted.size + (size_t)snprintf(text + wanted.size, NUMBER_BYTES, "#%zu", ++first->uses);
     }
+    if (name->text.size > TSL_MAX_NAME_BYTES)
+        return tsli_fail(err, TSL_ERR_LIMIT, "the name %s is longer than the limit of %d bytes",
+                         tsli_quote(name->text).text, TSL_MAX_NAME_BYTES);
     *out = name->text;
     return TSL_SUCCESS;
 }
@@ -214,6 +215,8 @@ typedef struct walk {
     size_t capacity;
     tsli_buffer name;
     uint64_t budget;
+    bool is_trial;
+    tsli_torch_place trial_place; /* Stands for every place in a trial. */
     tsli_torch_names *names;
     tsli_torch_named **link;
 } walk;
@@ -265,7 +268,7 @@ static tsl_status name_tensor(walk *w, tsli_torch_place *place, tsl_error *err)
     const tsl_string wanted =
         w->name.size > 0 ? (tsl_string){(const char *)w->name.data, w->name.size - 1} : w->stem;
     const tsl_status status = spend(w, wanted.size, err);
-    if (status != TSL_SUCCESS)
+    if (status != TSL_SUCCESS || w->is_trial)
         return status;
     tsli_torch_named *named = tsli_arena_alloc(w->arena, sizeof *named);
     if (!named)
@@ -285,12 +288,13 @@ static tsl_status enter(walk *w, const tsli_node *const *slot, tsl_error *err)
     tsl_status status = spend(w, TSL_MAX_PICKLE_EXPANSION, err);
     if (status != TSL_SUCCESS)
         return status;
-    tsli_torch_place *place = tsli_arena_alloc(w->arena, sizeof *place);
+    tsli_torch_place *place =
+        w->is_trial ? &w->trial_place : tsli_arena_alloc(w->arena, sizeof *place);
     if (!place)
         return tsli_no_memory(err);
     *place = (tsli_torch_place){.node = node, .is_tensor = w->marks[node->id] & IS_TENSOR};
     if (w->depth == 0) {
-        w->names->root = place;
+        w->names->root = w->is_trial ? NULL : place;
     } else {
         frame *parent = &w->frames[w->depth - 1];
         place->slot = slot;
@@ -341,6 +345,18 @@ static tsl_status advance(walk *w, tsl_error *err)
     return status == TSL_SUCCESS ? enter(w, &g->at[index], err) : status;
 }
 
+static tsl_status walk_all(walk *w, const tsli_pickle *pickle, bool is_trial, tsl_error *err)
+{
+    const uint64_t size = TSLI_MAX((uint64_t)pickle->size, (uint64_t)(64 * TSLI_KIB));
+    w->budget = TSLI_MIN(TSL_MAX_PICKLE_EXPANSION * size, (uint64_t)TSL_MAX_METADATA_BYTES);
+    w->is_trial = is_trial;
+    w->name.size = 0;
+    tsl_status status = enter(w, &pickle->root, err);
+    while (status == TSL_SUCCESS && w->depth > 0)
+        status = advance(w, err);
+    return status;
+}
+
 tsl_status tsli_torch_name_tensors(const tsli_pickle *pickle, tsl_string stem, tsli_arena *arena,
                                    tsli_torch_names *out, tsl_error *err)
 {
@@ -348,17 +364,17 @@ tsl_status tsli_torch_name_tensors(const tsli_pickle *pickle, tsl_string stem, t
     walk w = {.arena = arena,
               .stem = stem,
               .marks = tsli_alloc_items(pickle->node_count, 1),
-              .budget = TSL_MAX_PICKLE_EXPANSION *
-                        TSLI_MAX((uint64_t)pickle->size, (uint64_t)(64 * TSLI_KIB)),
               .names = out,
               .link = &out->first};
     if (!w.marks)
         return tsli_no_memory(err);
     tsl_status status = mark(pickle, w.marks, err);
-    if (status == TSL_SUCCESS && (w.marks[pickle->root->id] & LEADS_TO_TENSOR))
-        status = enter(&w, &pickle->root, err);
-    while (status == TSL_SUCCESS && w.depth > 0)
-        status = advance(&w, err);
+    if (status != TSL_SUCCESS || !(w.marks[pickle->root->id] & LEADS_TO_TENSOR))
+        goto done;
+    status = walk_all(&w, pickle, true, err);
+    if (status == TSL_SUCCESS)
+        status = walk_all(&w, pickle, false, err);
+done:
     tsli_buffer_clear(&w.name);
     free(w.frames);
     free(w.marks);

@@ -743,6 +743,15 @@ static tsl_status run(machine *m, uint8_t opcode, uint64_t number, tsl_string te
     }
 }
 
+static tsl_status take_operands(machine *m, uint8_t opcode, uint64_t *number, tsl_string *text,
+                                tsl_error *err)
+{
+    const tsl_status status = take_number(m, operands[opcode].width, number, err);
+    if (status != TSL_SUCCESS)
+        return status;
+    return take(m, operands[opcode].has_text ? *number : 0, text, err);
+}
+
 static tsl_status step(machine *m, tsl_error *err)
 {
     uint64_t opcode;
@@ -751,13 +760,52 @@ static tsl_status step(machine *m, tsl_error *err)
     tsl_status status = take_number(m, 1, &opcode, err);
     if (status != TSL_SUCCESS)
         return status;
-    status = take_number(m, operands[opcode].width, &number, err);
-    if (status != TSL_SUCCESS)
-        return status;
-    status = take(m, operands[opcode].has_text ? number : 0, &text, err);
+    status = take_operands(m, (uint8_t)opcode, &number, &text, err);
     if (status != TSL_SUCCESS)
         return status;
     return run(m, (uint8_t)opcode, number, text, err);
+}
+
+/*
+ * As many nodes as the limit allows take gigabytes, so a long pickle's are first counted without
+ * making them. The count never errs upward: what it cannot tell is left for the machine to find.
+ */
+static bool has_too_many_values(tsl_string bytes)
+{
+    /* The opcodes that make one node each, and those that lines of text follow. */
+    static const uint8_t makers[] = {
+        OP_BINSTRING,  OP_BINUNICODE, OP_BINUNICODE8,    OP_BINBYTES,    OP_SHORT_BINSTRING,
+        OP_BINBYTES8,  OP_BYTEARRAY8, OP_SHORT_BINBYTES, OP_BINFLOAT,    OP_SHORT_BINUNICODE,
+        OP_NONE,       OP_NEWTRUE,    OP_NEWFALSE,       OP_EMPTY_TUPLE, OP_TUPLE,
+        OP_TUPLE1,     OP_TUPLE2,     OP_TUPLE3,         OP_EMPTY_LIST,  OP_LIST,
+        OP_EMPTY_DICT, OP_DICT,       OP_EMPTY_SET,      OP_FROZENSET,   OP_STACK_GLOBAL,
+        OP_REDUCE,     OP_NEWOBJ,     OP_NEWOBJ_EX,      OP_BINPERSID};
+    static const uint8_t lines[UINT8_MAX + 1] = {
+        [OP_GLOBAL] = 2, [OP_INST] = 2, [OP_INT] = 1, [OP_LONG] = 1};
+    if (bytes.size <= TSL_MAX_PICKLE_VALUES)
+        return false;
+    /* A global is made of two texts, and an instance needs a tuple of arguments. */
+    uint8_t made[UINT8_MAX + 1] = {[OP_GLOBAL] = 3, [OP_OBJ] = 2, [OP_INST] = 5};
+    for (size_t i = 0; i < sizeof makers; i++)
+        made[makers[i]] = 1;
+    machine m = {.size = bytes.size, .rest = bytes, .out = &(tsli_pickle){0}};
+    size_t count = 0;
+    while (count <= TSL_MAX_PICKLE_VALUES && m.rest.size > 0 && *m.rest.data != OP_STOP) {
+        const uint8_t opcode = (uint8_t)*m.rest.data++;
+        m.rest.size--;
+        uint64_t number = 0;
+        tsl_string text;
+        if (operands[opcode].width > 0 &&
+            take_operands(&m, opcode, &number, &text, NULL) != TSL_SUCCESS)
+            return false;
+        for (int line = 0; line < lines[opcode]; line++) {
+            if (take_line(&m, &text, NULL) != TSL_SUCCESS)
+                return false;
+        }
+        const bool is_binary_integer = opcode == OP_BININT2 || opcode == OP_BININT;
+        count += is_binary_integer ? number >= SHARED_INTEGERS : made[opcode];
+    }
+    return count > TSL_MAX_PICKLE_VALUES;
 }
 
 tsl_status tsli_pickle_parse(tsl_string bytes, tsli_arena *arena, tsli_pickle *out, tsl_error *err)
@@ -765,6 +813,9 @@ tsl_status tsli_pickle_parse(tsl_string bytes, tsli_arena *arena, tsli_pickle *o
     machine m = {
         .size = bytes.size, .rest = bytes, .arena = arena, .out = out, .copy_budget = bytes.size};
     *out = (tsli_pickle){0};
+    if (has_too_many_values(bytes))
+        return tsli_fail(err, TSL_ERR_LIMIT, "its pickle passes the limit of %d values",
+                         TSL_MAX_PICKLE_VALUES);
     tsl_status status = tsli_grow(&m.stack.at, &m.stack.capacity, 1, sizeof(tsli_node *), err);
     while (status == TSL_SUCCESS && !out->root) {
         status = step(&m, err);

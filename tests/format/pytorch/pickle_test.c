@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "format/pytorch/read.h"
 #include "support/samples.h"
 
@@ -102,9 +103,40 @@ Test(pickle, endless_paths_and_depth_matter_only_if_they_lead_to_a_tensor)
     cr_expect_eq(count, 32);
     parse_wrapped(tensor, "2\x86", 60);
     FAILS(name_tensors(&count), TSL_ERR_LIMIT, "too many paths");
-    parse_wrapped(tensor, "\x85", 100000);
+    cr_expect_eq(count, 0, "names were made before the refusal");
+    parse_wrapped(tensor, "\x85", TSL_MAX_PICKLE_DEPTH);
+    OK(name_tensors(&count));
+    parse_wrapped(tensor, "\x85", TSL_MAX_PICKLE_DEPTH + 1);
     FAILS(name_tensors(&count), TSL_ERR_LIMIT, "deeper");
     parse_wrapped("N", "2\x86", 100000);
     OK(name_tensors(&count));
     cr_expect_eq(count, 0);
+}
+
+Test(pickle, too_many_values_are_refused_before_any_is_made)
+{
+    const size_t size = TSL_MAX_PICKLE_VALUES + 2;
+    char *text = tsli_arena_alloc(&arena, size);
+    cr_assert_not_null(text);
+    memset(text, 'N', size - 1);
+    text[size - 1] = '.';
+    FAILS(parse(text, size), TSL_ERR_LIMIT, "50000000 values");
+    cr_expect_eq(pickle.node_count, 0);
+    /* What follows a pickle does not count, and neither does what is inside a text. */
+    text[1] = '.';
+    OK(parse(text, size));
+    text[0] = 'X';
+    tsli_store32(text + 1, (uint32_t)size - 6);
+    OK(parse(text, size));
+}
+
+Test(pickle, a_name_may_reach_the_limit_but_not_pass_it_with_its_number)
+{
+    static const char longest[TSL_MAX_NAME_BYTES];
+    const tsl_string wanted = {longest, sizeof longest};
+    tsli_torch_names names = {0};
+    tsl_string name;
+    OK(tsli_torch_take_name(&names, wanted, &arena, &name, &why));
+    FAILS(tsli_torch_take_name(&names, wanted, &arena, &name, &why), TSL_ERR_LIMIT, "65535 bytes");
+    tsli_arena_tree_free(names.taken);
 }
