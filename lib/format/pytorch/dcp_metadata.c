@@ -290,16 +290,17 @@ static bool cut_into_steps(tsl_string name, tsli_nodes nodes, tsli_dcp_step *ste
     return at == name.size;
 }
 
+static tsli_nodes steps_of(const lister *self, tsl_string name)
+{
+    const route *found = bsearch(&(route){.name = name}, self->routes, self->route_count,
+                                 sizeof *self->routes, compare_routes);
+    return tsli_node_sequence(found ? found->steps : NULL);
+}
+
 static tsl_status add_path(lister *self, tsl_string name, bool is_value, tsl_error *err)
 {
     tsli_arena *arena = &self->reader->arena;
-    const route *found = bsearch(&(route){.name = name}, self->routes, self->route_count,
-                                 sizeof *self->routes, compare_routes);
-    const tsli_nodes nodes = tsli_node_sequence(found ? found->steps : NULL);
-    tsl_status status =
-        spend(self, sizeof(tsli_dcp_path) + name.size + nodes.count * sizeof(tsli_dcp_step), err);
-    if (status != TSL_SUCCESS)
-        return status;
+    const tsli_nodes nodes = steps_of(self, name);
     tsli_dcp_path *path = tsli_arena_alloc(arena, sizeof *path);
     tsli_dcp_step *steps = tsli_arena_items(arena, nodes.count, sizeof *steps);
     name.data = tsli_arena_text(arena, name);
@@ -379,14 +380,10 @@ static tsl_status offer_chunk(lister *self, const tsli_dcp_entry *entry, const t
         !read_sizes(tsli_node_attribute(chunk, "sizes"), entry->dtype, &length_count, lengths) ||
         rank != entry->rank || length_count != rank)
         return malformed("list of chunks", err);
-    const size_t box_size = (size_t)rank * sizeof(tsl_extent);
-    tsl_status status = spend(self, sizeof(tsli_dcp_offer) + box_size + entry->name.size, err);
-    if (status != TSL_SUCCESS)
-        return status;
     const record *place = find_record(self, entry->name, rank, key);
     if (!place)
         return TSL_SUCCESS;
-    tsl_extent *box = tsli_arena_alloc(&self->offers.arena, box_size);
+    tsl_extent *box = tsli_arena_alloc(&self->offers.arena, (size_t)rank * sizeof *box);
     if (!box)
         return tsli_no_memory(err);
     for (int axis = 0; axis < rank; axis++)
@@ -438,13 +435,32 @@ static tsl_status offer_tensor(lister *self, tsl_string name, const tsli_node *n
 
 /* One file of metadata */
 
-static tsl_status read_entries(lister *self, const tsli_node *entries, tsl_error *err)
+/* Pays for the paths and chunks of all entries before any is made, so a refusal takes no memory. */
+static tsl_status spend_on_entries(lister *self, const tsli_node *entries, tsl_error *err)
 {
     for (size_t i = 0; i + 1 < entries->pairs.count; i += 2) {
         const tsli_node *name = entries->pairs.at[i];
         const tsli_node *node = entries->pairs.at[i + 1];
         if (!tsli_node_is(name, TSLI_NODE_TEXT) || !tsli_node_is(node, TSLI_NODE_OBJECT))
             return malformed("state_dict_metadata", err);
+        const uint64_t rank = tsli_node_sequence(tsli_node_attribute(node, "size")).count;
+        const uint64_t chunks = tsli_node_sequence(tsli_node_attribute(node, "chunks")).count;
+        const uint64_t chunk_bytes =
+            sizeof(tsli_dcp_offer) + rank * sizeof(tsl_extent) + name->text.size;
+        const uint64_t path_bytes = sizeof(tsli_dcp_path) + name->text.size +
+                                    steps_of(self, name->text).count * sizeof(tsli_dcp_step);
+        const tsl_status status = spend(self, path_bytes + chunks * chunk_bytes, err);
+        if (status != TSL_SUCCESS)
+            return status;
+    }
+    return TSL_SUCCESS;
+}
+
+static tsl_status read_entries(lister *self, const tsli_node *entries, tsl_error *err)
+{
+    for (size_t i = 0; i + 1 < entries->pairs.count; i += 2) {
+        const tsli_node *name = entries->pairs.at[i];
+        const tsli_node *node = entries->pairs.at[i + 1];
         /* A value's entry has no attributes, so a tensor that lost one of its own is noticed. */
         const bool is_value =
             !tsli_node_attribute(node, "chunks") && !tsli_node_attribute(node, "size");
@@ -484,6 +500,8 @@ static tsl_status read_root(lister *self, const tsli_node *root, tsl_error *err)
     if (status != TSL_SUCCESS)
         return status;
     if ((status = read_routes(self, tsli_node_attribute(root, "planner_data"), err)) != TSL_SUCCESS)
+        return status;
+    if ((status = spend_on_entries(self, entries, err)) != TSL_SUCCESS)
         return status;
     if ((status = read_entries(self, entries, err)) != TSL_SUCCESS)
         return status;

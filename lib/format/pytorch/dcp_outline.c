@@ -40,7 +40,8 @@ typedef struct builder {
     size_t count;
     void *leaves_by_name;
     void *branches;
-    size_t gaps_left;
+    uint64_t gaps;        /* In all lists so far. */
+    size_t leaves_left;   /* To be placed after this one. Each may fill a gap. */
     uint64_t value_bytes; /* Of the values read so far, which all stay in memory. */
 } builder;
 
@@ -234,10 +235,10 @@ static tsl_status add_branch(builder *self, branch *parent, tsli_dcp_step step, 
     parent->newest = *out;
     const size_t count =
         parent->is_list ? TSLI_MAX(parent->count, (size_t)step.position + 1) : parent->count + 1;
-    if (count - parent->count > self->gaps_left + 1)
+    self->gaps = self->gaps + (count - parent->count) - 1;
+    if (self->gaps > TSL_MAX_DCP_LIST_GAPS + self->leaves_left)
         return tsli_fail(err, TSL_ERR_LIMIT, "its lists would have over the limit of %d gaps",
                          TSL_MAX_DCP_LIST_GAPS);
-    self->gaps_left = self->gaps_left + 1 - (count - parent->count);
     parent->count = count;
     return TSL_SUCCESS;
 }
@@ -298,8 +299,8 @@ static tsl_status make_item(builder *self, const branch *at, const tsli_item **o
 static tsl_status nest_by_steps(builder *self, const tsli_item **out, tsl_error *err)
 {
     branch root = {0};
-    self->gaps_left = TSL_MAX_DCP_LIST_GAPS;
     for (size_t i = 0; i < self->count; i++) {
+        self->leaves_left = self->count - 1 - i;
         tsl_status status = place_leaf(self, &root, &self->leaves[i], err);
         if (status != TSL_SUCCESS)
             return tsli_add_context(err, status, "%s: entry %s", self->reader->path,

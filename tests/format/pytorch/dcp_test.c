@@ -427,6 +427,24 @@ Test(dcp, a_copy_fills_the_gaps_in_lists_only_up_to_the_limit)
           TSL_ERR_LIMIT, "gaps");
 }
 
+Test(dcp, a_gap_that_a_later_entry_fills_does_not_count)
+{
+    const long size = save_archive();
+    for (long last = TSL_MAX_DCP_LIST_GAPS + 1; last <= TSL_MAX_DCP_LIST_GAPS + 2; last++) {
+        save_pickle(".metadata",
+                    ROOT(TEXT("a.%ld") OBJECT("") TEXT("a.0") OBJECT(""),
+                         OBJECT("<fqn>" TEXT("a.%ld")) PLACE("__0_0.distcp", "%ld")
+                             OBJECT("<fqn>" TEXT("a.0")) PLACE("__0_0.distcp", "%ld"),
+                         TEXT("planner_data") DICT(TEXT("a.%ld") "(<a>" NUMBER("%ld") "t" TEXT(
+                             "a.0") "(<a>" NUMBER("0") "t")),
+                    last, last, size, size, last, last);
+        if (last == TSL_MAX_DCP_LIST_GAPS + 1)
+            OK(save_as(COPY, "out.pt", WRITING()));
+        else
+            FAILS(save_as(COPY, "past.pt", WRITING()), TSL_ERR_LIMIT, "gaps");
+    }
+}
+
 Test(dcp, the_values_of_a_copy_share_one_limit)
 {
     save_pickle(".metadata",
