@@ -68,7 +68,8 @@ static tsl_status visit(void *context, size_t index, tsl_error *err)
 
 static tsl_status add_entry(walk *w, const entry *parent, const char *name, tsl_error *err)
 {
-    if (w->count == TSL_MAX_SHARDS)
+    /* The first entry is the folder itself. */
+    if (w->count > TSL_MAX_SHARDS)
         return tsli_fail(err, TSL_ERR_LIMIT,
                          "%s has more than the limit of %d files and folders outside its arrays",
                          w->store->folder, TSL_MAX_SHARDS);

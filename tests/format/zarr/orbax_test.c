@@ -1,10 +1,12 @@
 /* Reading Orbax: items in both layouts, steps and managers, whole and damaged. */
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
 #include "codec/crc.h"
+#include "codec/varint.h"
 #include "format/zarr/folders.h"
 
 #define LEAVES "note opt_state.0.mu params.kernel step"
@@ -162,39 +164,38 @@ Test(orbax, a_damaged_tree_of_keys_does_not_open)
     FAILS(try_scratch("a"), TSL_ERR_NOT_FOUND, "a/manifest.ocdbt is missing");
 }
 
-/* Wraps a body as a manifest or a node, and returns the size. */
-static size_t wrap(const char *magic, tsl_string body, uint8_t *out)
+/* Saves a body as a manifest or a node, and returns the size. */
+static size_t put_wrapped(const char *name, const char *magic, bool is_zstd, tsl_string body)
 {
     const size_t size = 14 + body.size + 4;
+    uint8_t *out = calloc(size, 1);
+    cr_assert_not_null(out);
     memcpy(out, magic, 4);
     tsli_store64(out + 4, size);
-    tsli_store16(out + 12, 0);
+    out[13] = is_zstd;
     memcpy(out + 14, body.data, body.size);
     tsli_store32(out + size - 4, tsli_crc32c(0, out, size - 4));
+    put_bytes(name, out, size);
+    free(out);
     return size;
 }
 
 /* Opens a database whose root is all of the file `path`, of two letters. */
+static tsl_status try_database(const char *path, uint8_t height, bool is_zstd, tsl_string body)
+{
+    enum { SETTINGS = 21, SIZE_AT = SETTINGS + 10 };
+    const size_t node_size = put_wrapped("a/nn", "\x0c\xdb\x20\xde", is_zstd, body);
+    /* It has one file and one version. */
+    uint8_t manifest[64] = {[SETTINGS] = 1, 2, 0, (uint8_t)path[0], (uint8_t)path[1], 1, 1, height};
+    tsli_varint_put(manifest + SIZE_AT, node_size);
+    put_wrapped("a/manifest.ocdbt", "\x0c\xdb\x3a\x2a", false,
+                (tsl_string){(char *)manifest, sizeof manifest});
+    return try_scratch("a");
+}
+
 static tsl_status try_root(const char *path, uint8_t height, const char *body, size_t size)
 {
-    uint8_t bytes[128];
-    const size_t node_size = wrap("\x0c\xdb\x20\xde", (tsl_string){body, size}, bytes);
-    put_bytes("a/nn", bytes, node_size);
-    enum { SETTINGS = 21 };
-    const char manifest[] = {[SETTINGS] = 1,
-                             2,
-                             0,
-                             path[0],
-                             path[1], /* One file. */
-                             1,
-                             1,
-                             (char)height,
-                             0,
-                             0,
-                             (char)node_size};
-    put_bytes("a/manifest.ocdbt", bytes,
-              wrap("\x0c\xdb\x3a\x2a", (tsl_string){manifest, sizeof manifest}, bytes));
-    return try_scratch("a");
+    return try_database(path, height, false, (tsl_string){body, size});
 }
 
 Test(orbax, a_crafted_tree_is_refused_quickly)
@@ -211,6 +212,53 @@ Test(orbax, a_crafted_tree_is_refused_quickly)
     FAILS(try_root("nn", 1, BYTES("\1\1\2\0nn\1\1\0k\0\0\x1f")), TSL_ERR_CORRUPT, "one level");
     FAILS(try_root("nn", 1, BYTES("\1\1\2\0nn\2\0\1\1\0\0jk\0\0\0\0\x26\x26")), TSL_ERR_CORRUPT,
           "two parents");
+}
+
+Test(orbax, a_key_may_reach_the_limit)
+{
+    /* A leaf with one key of zeros, whose value is empty. */
+    static uint8_t leaf[TSL_MAX_OCDBT_KEY_BYTES + 16] = {0, 0, 1};
+    tsli_varint_put(leaf + 3, TSL_MAX_OCDBT_KEY_BYTES);
+    OK(try_root("nn", 0, (char *)leaf, sizeof leaf));
+    tsli_varint_put(leaf + 3, TSL_MAX_OCDBT_KEY_BYTES + 1);
+    FAILS(try_root("nn", 0, (char *)leaf, sizeof leaf), TSL_ERR_LIMIT, "nn: a key or a path");
+}
+
+/* Opens a root of zeros, which is an empty leaf, as a zstd frame whose blocks each repeat a byte.
+ */
+static tsl_status try_zeros(uint32_t size)
+{
+    enum { BLOCK_BYTES = 128 * 1024, IS_LAST = 1, REPEATS = 2 };
+    char frame[8192] = "\x28\xb5\x2f\xfd\0\x38";
+    size_t used = 6;
+    for (; size > 0; used += 4) {
+        const uint32_t block = size < BLOCK_BYTES ? size : BLOCK_BYTES;
+        size -= block;
+        tsli_store32(frame + used, block << 3 | REPEATS | (size == 0 ? IS_LAST : 0));
+    }
+    return try_database("nn", 0, true, (tsl_string){frame, used});
+}
+
+Test(orbax, a_node_may_reach_the_limit)
+{
+    OK(try_zeros(TSL_MAX_OCDBT_NODE_BYTES));
+    FAILS(try_zeros(TSL_MAX_OCDBT_NODE_BYTES + 1), TSL_ERR_LIMIT, "nn: a node");
+}
+
+Test(orbax, the_markers_of_a_step_do_not_count_as_items)
+{
+    copy_zarr_folder("ocdbt", "a/state");
+    put_text("a/_CHECKPOINT_METADATA", "{}");
+    put_text("a/commit_success.txt", "");
+    const char *file = scratch_path("a/commit_success.txt");
+    for (int i = 1; i < TSL_MAX_ORBAX_ITEMS; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s%d", file, i);
+        cr_assert_eq(link(file, path), 0);
+    }
+    OK(try_scratch("a"));
+    put_text("a/more", "");
+    FAILS(try_scratch("a"), TSL_ERR_LIMIT, "10000 items");
 }
 
 Test(orbax, a_leaf_that_cannot_be_read_is_listed_and_says_why)

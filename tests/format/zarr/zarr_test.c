@@ -314,3 +314,49 @@ Test(zarr, a_cycle_of_links_is_refused)
     cr_assert_eq(symlink("..", scratch_path("g/inner/up")), 0);
     FAILS(try_scratch("g"), TSL_ERR_CORRUPT, "g/inner/up is a link back to");
 }
+
+Test(zarr, chunks_are_counted_up_to_the_limits)
+{
+    put_version_3("\"shape\": [2000000000]");
+    OK(try_read_index(reader_at(scratch_path("a")), "a", ":0", NULL));
+    put_version_3("\"shape\": [2000000001]");
+    FAILS(try_tensor("a", "a"), TSL_ERR_UNSUPPORTED, "1000000001 chunks");
+    for (int extra = 0; extra <= 1; extra++) {
+        char members[512];
+        snprintf(
+            members, sizeof members,
+            "\"chunk_grid\": {\"name\": \"regular\", \"configuration\": {\"chunk_shape\": [%d]}}, "
+            "\"fill_value\": 0, \"codecs\": [" SHARDED("\"x\": 0") "]",
+            TSL_MAX_ZARR_CHUNKS_PER_SHARD + extra);
+        put_version_3(members);
+        if (extra == 0)
+            OK(try_tensor("a", "a"));
+        else
+            FAILS(try_tensor("a", "a"), TSL_ERR_UNSUPPORTED, "16777216 chunks");
+    }
+}
+
+Test(zarr, folders_nest_only_up_to_the_limit)
+{
+    char path[2 * TSL_MAX_ZARR_DEPTH + 4] = "g";
+    char *end = path + 1;
+    for (int depth = 0; depth < TSL_MAX_ZARR_DEPTH; depth++)
+        end = stpcpy(end, "/a");
+    put_text("g/.zgroup", "{}");
+    copy_zarr_folder("v2.zarr/plain", path);
+    OK(try_scratch("g"));
+    memcpy(end - 1, "b/a", sizeof "b/a");
+    copy_zarr_folder("v2.zarr/plain", path);
+    FAILS(try_scratch("g"), TSL_ERR_LIMIT, "more than 32 deep");
+}
+
+Test(zarr, json_with_too_many_values_is_refused)
+{
+    /* The list is one value, and each of its zeros another. */
+    static char text[2 * TSL_MAX_ZARR_JSON_VALUES + 1];
+    for (size_t at = 0; at + 1 < sizeof text; at += 2)
+        memcpy(text + at, (char[]){at == 0 ? '[' : ',', '0'}, 2);
+    text[sizeof text - 1] = ']';
+    put_bytes("a/zarr.json", text, sizeof text);
+    FAILS(try_tensor("a", "a"), TSL_ERR_UNSUPPORTED, "more than 4000000 values");
+}

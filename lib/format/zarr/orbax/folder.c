@@ -127,6 +127,12 @@ static tsl_status list_candidates(tsli_pool *pool, const tsli_orbax_folder *step
     return TSL_SUCCESS;
 }
 
+static bool may_be_item(const char *name)
+{
+    return !tsli_orbax_is_marker(name) && strcmp(name, marker_names[TSLI_ORBAX_COMMIT]) != 0 &&
+           !tsli_orbax_is_temporary(name) && tsli_zarr_stays_inside(tsli_string_of(name));
+}
+
 static int compare_with_item(const void *name, const void *item)
 {
     return strcmp(name, ((const tsli_orbax_folder *)item)->name);
@@ -161,15 +167,17 @@ tsl_status tsli_orbax_items(tsli_pool *pool, const tsli_orbax_folder *step, tsli
     tsl_status status = list_candidates(pool, step, arena, &found, err);
     if (status != TSL_SUCCESS)
         return status;
-    if (found.count > TSL_MAX_ORBAX_ITEMS)
+    size_t most = 0;
+    for (size_t i = 0; i < found.count; i++)
+        most += may_be_item(found.names[i]);
+    if (most > TSL_MAX_ORBAX_ITEMS)
         return tsli_fail(err, TSL_ERR_LIMIT, "%s has more than the limit of %d items", step->path,
                          TSL_MAX_ORBAX_ITEMS);
-    if (!(*items = tsli_arena_items(arena, found.count + 1, sizeof **items)))
+    if (!(*items = tsli_arena_items(arena, most + 1, sizeof **items)))
         return tsli_no_memory(err);
     for (size_t i = 0; i < found.count; i++) {
         const char *name = found.names[i];
-        if (tsli_orbax_is_marker(name) || tsli_orbax_is_temporary(name) ||
-            !tsli_zarr_stays_inside(tsli_string_of(name)))
+        if (!may_be_item(name))
             continue;
         tsli_orbax_folder *item = &(*items)[*count];
         status = tsli_orbax_look(pool, tsli_path_join(arena, step->path, name), arena, item, err);

@@ -99,6 +99,14 @@ static bool require(loader *l, bool condition, const char *fault)
     return !has_failed(l);
 }
 
+static bool within(loader *l, uint64_t size, int limit, const char *what)
+{
+    if (size > (uint64_t)limit && !has_failed(l))
+        l->status = tsli_fail(l->err, TSL_ERR_LIMIT,
+                              "%s in its tree is larger than the limit of %d bytes", what, limit);
+    return !has_failed(l);
+}
+
 static bool spend(loader *l, uint64_t bytes)
 {
     if (bytes > l->allowance && !has_failed(l))
@@ -109,11 +117,11 @@ static bool spend(loader *l, uint64_t bytes)
     return !has_failed(l);
 }
 
-static void *allocate(loader *l, tsli_arena *arena, size_t count, size_t item_size)
+static void *allocate(loader *l, tsli_arena *arena, uint64_t count, size_t item_size)
 {
-    if (!spend(l, (uint64_t)count * item_size))
+    if (!spend(l, count * item_size))
         return NULL;
-    void *items = tsli_arena_items(arena, TSLI_MAX(count, 1), item_size);
+    void *items = tsli_arena_items(arena, (size_t)TSLI_MAX(count, 1), item_size);
     if (!items)
         l->status = tsli_no_memory(l->err);
     return items;
@@ -163,22 +171,31 @@ static tsl_string *take_strings(loader *l, size_t count, tsl_string prefix, tsli
     tsl_string *strings = allocate(l, &l->columns, count, sizeof *strings);
     if (!shared || !added || !lengths || !strings)
         return NULL;
-    tsl_string last = prefix;
-    for (size_t i = 0; i < count; i++) {
+    /* They are measured before any is spelled out, so that a refusal takes no memory. */
+    const uint8_t *suffix = l->at;
+    uint64_t total = 0;
+    for (size_t i = 0, last_size = 0; i < count; i++) {
         const uint64_t reused = i > 0 ? shared[i - 1] : 0;
-        const uint8_t *suffix = take_bytes(l, added[i]);
-        if (!require(l, reused <= last.size - prefix.size, "a key shares more than there is") ||
+        take_bytes(l, added[i]);
+        if (!require(l, reused <= last_size, "a key shares more than there is") ||
             !require(l, !heads || lengths[i] <= reused + added[i], "a prefix is too long"))
             return NULL;
-        const size_t kept = prefix.size + (size_t)reused;
-        const size_t size = kept + (size_t)added[i];
-        require(l, size <= TSL_MAX_OCDBT_KEY_BYTES, "a key or a path is too long");
-        char *text = allocate(l, arena, size + 1, 1);
-        if (!text)
+        last_size = (size_t)(reused + added[i]);
+        strings[i].size = prefix.size + last_size;
+        if (!within(l, strings[i].size, TSL_MAX_OCDBT_KEY_BYTES, "a key or a path"))
             return NULL;
-        tsli_copy_bytes(text, last.data, kept);
+        total += strings[i].size + 1;
+    }
+    char *text = allocate(l, arena, total, 1);
+    if (!text)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        const size_t kept = strings[i].size - (size_t)added[i];
+        tsli_copy_bytes(text, i > 0 ? strings[i - 1].data : prefix.data, kept);
         tsli_copy_bytes(text + kept, suffix, (size_t)added[i]);
-        last = strings[i] = (tsl_string){text, size};
+        strings[i].data = text;
+        text += strings[i].size + 1;
+        suffix += added[i];
         if (heads)
             lengths[i] += prefix.size;
     }
@@ -278,11 +295,9 @@ static tsl_status decompress(loader *l, tsli_segment *segment, tsli_buffer *out,
     for (size_t wanted = 0; status == TSL_SUCCESS && out->size == wanted;) {
         const size_t step = TSLI_MIN(wanted + FIRST_STEP, (size_t)TSLI_MIB);
         wanted += step;
-        status = wanted <= TSL_MAX_OCDBT_NODE_BYTES
-                     ? tsli_unpacker_append(unpacker, step, out, err)
-                     : tsli_fail(err, TSL_ERR_LIMIT,
-                                 "a node of its tree is larger than the limit of %d bytes",
-                                 TSL_MAX_OCDBT_NODE_BYTES);
+        status = tsli_unpacker_append(unpacker, step, out, err);
+        if (status == TSL_SUCCESS && !within(l, out->size, TSL_MAX_OCDBT_NODE_BYTES, "a node"))
+            status = l->status;
     }
     tsli_unpacker_free(unpacker);
     return status == TSL_SUCCESS && !spend(l, out->size) ? l->status : status;
@@ -304,6 +319,7 @@ static tsl_status load_body(loader *l, place where, const char *magic, tsli_buff
     if (!require(l, memcmp(head, magic, SIZE_AT) == 0, "a magic number is wrong") ||
         !require(l, where.size >= BODY_AT + CRC_BYTES && tsli_load64(head + SIZE_AT) == where.size,
                  "it is cut short, or a size is wrong") ||
+        !within(l, where.size - BODY_AT - CRC_BYTES, TSL_MAX_OCDBT_NODE_BYTES, "a node") ||
         !spend(l, where.size))
         return l->status;
 
