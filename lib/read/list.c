@@ -128,8 +128,12 @@ static tsl_status load_array(const char *path, tsl_string bytes, tsl_dtype dtype
         goto done;
     const char *name = tsl_tensor_name(tsl_reader_tensor(reader, 0)).data;
     if ((status = tsl_reader_read(reader, name, NULL, &stored, err)) != TSL_SUCCESS ||
-        (status = tsl_array_to_dense(stored, &dense, err)) != TSL_SUCCESS ||
-        (status = tsl_array_cast(dense, dtype, &cast, &overflows, err)) != TSL_SUCCESS)
+        (status = tsl_array_to_dense(stored, &dense, err)) != TSL_SUCCESS)
+        goto done;
+    /* Each copy may take gigabytes. */
+    tsl_array_free(stored);
+    stored = NULL;
+    if ((status = tsl_array_cast(dense, dtype, &cast, &overflows, err)) != TSL_SUCCESS)
         goto done;
     const int64_t count = tsl_array_size(cast);
     status = overflows > 0 ? refuse_overflow(path, cast, err)

@@ -6,6 +6,8 @@
 
 #include <strings.h>
 
+#include <tensorslice/limits.h>
+
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -21,6 +23,13 @@ typedef struct parser {
     enum { NO_BRACKETS, IN_BRACKETS, AFTER_BRACKETS } brackets;
     tsl_error *err;
 } parser;
+
+static tsl_status add_item(tsli_buffer *out, const void *item, size_t size, tsl_error *err)
+{
+    if (out->size == (uint64_t)TSL_MAX_LIST_LENGTH * size)
+        return tsli_fail(err, TSL_ERR_LIMIT, "it has more than %d items", TSL_MAX_LIST_LENGTH);
+    return tsli_buffer_append(out, item, size, err);
+}
 
 static bool starts_with_any(tsl_string text, const char *characters)
 {
@@ -133,7 +142,7 @@ static tsl_status add_integer(parser *p, tsl_string word)
                          "line %zu: expected an integer in plain digits, not %s", p->line,
                          tsli_quote(word).text);
     const int64_t value = (int64_t)(is_negative ? -size : size);
-    return tsli_buffer_append(p->out, &value, sizeof value, p->err);
+    return add_item(p->out, &value, sizeof value, p->err);
 }
 
 /* Lines */
@@ -251,7 +260,7 @@ tsl_status tsli_list_parse_strings(tsl_string text, tsli_buffer *out, tsl_error 
     while (text.size > 0) {
         const tsl_string line = take_line(&text);
         const tsl_status status =
-            line.size > 0 ? tsli_buffer_append(out, &line, sizeof line, err) : TSL_SUCCESS;
+            line.size > 0 ? add_item(out, &line, sizeof line, err) : TSL_SUCCESS;
         if (status != TSL_SUCCESS)
             return status;
     }

@@ -24,7 +24,7 @@ TSL_BEGIN_DECLS
  * @param dtype  TSL_DTYPE_INT64, which takes an array of any integers, or TSL_DTYPE_STRING.
  * @retval TSL_ERR_NOT_FOUND  There is no such file.
  * @retval TSL_ERR_CORRUPT    It is empty, or is no such list. For text the message gives the line.
- * @retval TSL_ERR_LIMIT      It has more than TSL_MAX_LIST_BYTES.
+ * @retval TSL_ERR_LIMIT      It passes TSL_MAX_LIST_BYTES or TSL_MAX_LIST_LENGTH.
  * @since 0.2
  */
 TSL_API tsl_status tsl_list_load(const char *path, tsl_dtype dtype, tsl_array **out,

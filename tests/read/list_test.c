@@ -2,6 +2,7 @@
 #include "support/reading.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static const char *save_text(const char *text)
 {
@@ -163,4 +164,13 @@ Test(list, only_the_calls_that_say_so_read_a_file)
     OK(tsl_rules_add_with_files(rules, rule, NULL, &why));
     tsl_rules_free(rules);
     tsl_reader_free(reader);
+}
+
+Test(list, a_file_past_the_limit_is_refused)
+{
+    const char *path = save_text("1\n");
+    tsl_array *list;
+    cr_assert_eq(truncate(path, TSL_MAX_LIST_BYTES + 1), 0);
+    FAILS(tsl_list_load(path, TSL_DTYPE_INT64, &list, &why), TSL_ERR_LIMIT,
+          "ids.txt has more than 1073741824 bytes");
 }

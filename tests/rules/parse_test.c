@@ -64,3 +64,19 @@ Test(rules_text, a_file_that_fails_adds_no_rule)
     SAME_TEXT(names_text(MADE(tsl_transform_rules, sample(), rules, NULL, NULL)), "a b c#");
     tsl_rules_free(rules);
 }
+
+Test(rules_text, a_file_may_reach_the_limit)
+{
+    static char comment[TSL_MAX_RULES_BYTES + 1];
+    memset(comment, '#', sizeof comment);
+    const char *path = scratch_path("port.rules");
+    tsl_rules *rules;
+    OK(tsl_rules_new(&rules, &why));
+    save_file(path, comment, TSL_MAX_RULES_BYTES);
+    OK(tsl_rules_load(rules, path, &why));
+    save_file(path, comment, sizeof comment);
+    FAILS(tsl_rules_load(rules, path, &why), TSL_ERR_LIMIT, "port.rules has more than");
+    FAILS(tsl_rules_add(rules, (tsl_string){comment, sizeof comment}, NULL, &why), TSL_ERR_LIMIT,
+          "the text has more than");
+    tsl_rules_free(rules);
+}
