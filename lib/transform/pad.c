@@ -250,5 +250,8 @@ tsl_status tsli_tensor_pad(tsl_reader *owner, const tsl_tensor *source, int axis
     tail->bytes = 0;
     tail->bytes = tsli_bytes_of_elements(tail, tsli_shape_count(tail->rank, shape));
     tsli_tensor_set_computed(tail, &ops, data, with_mean ? source->depth + DEPTH_OF_MEAN : 0);
+    /* Zeros pass through no transform. */
+    if (!with_mean)
+        tail->depth = 0;
     return tsli_tensor_concat(owner, (const tsl_tensor *[]){source, tail}, 2, axis, out, err);
 }

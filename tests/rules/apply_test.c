@@ -121,7 +121,7 @@ Test(rules, long_chains_of_views_do_not_deepen_and_others_meet_the_limit)
     const tsl_reader *source = reader_holding("in", "x", int32_ramp(SHAPED(2, 3)), NULL);
     const tsl_reader *result = MADE(with_rules, source, repeated("transpose x\n", 1001));
     SAME_TEXT(values_text(result, "x", NULL), "[0, 3, 1, 4, 2, 5]");
-    REFUSED(TSL_ERR_LIMIT, "line 256", with_rules, source, repeated("pad x 0 +1\n", 1000));
+    REFUSED(TSL_ERR_LIMIT, "line 257", with_rules, source, repeated("pad x 0 +1\n", 1000));
 }
 
 Test(rules, rules_that_would_take_all_memory_or_time_are_refused)

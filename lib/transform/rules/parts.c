@@ -99,8 +99,11 @@ static tsl_status unstack(tsli_draft *draft, const tsli_rule *rule, const tsli_d
     const tsl_tensor *tensor = item->tensor;
     if (tensor->shape[axis] == 0)
         return tsli_fail(err, TSL_ERR_MISMATCH, "axis %d is empty, so nothing would be left", axis);
-    if (tensor->shape[axis] > TSL_MAX_TENSORS)
-        return tsli_fail(err, TSL_ERR_LIMIT, "it would make more than %d tensors", TSL_MAX_TENSORS);
+    /* Adding the parts would find this too, but only once they had taken gigabytes. */
+    if (tensor->shape[axis] >
+        TSL_MAX_TENSORS - (int64_t)(draft->current.count + draft->arriving.count))
+        return tsli_fail(err, TSL_ERR_LIMIT, "there would be more than %d tensors",
+                         TSL_MAX_TENSORS);
     tsli_selection selection;
     select_all(tensor, &selection);
     selection.result_rank--;
