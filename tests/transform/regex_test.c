@@ -140,6 +140,8 @@ Test(regex, what_would_cost_too_much_is_refused)
     memset(deep, '(', TSL_MAX_REGEX_DEPTH + 1);
     FAILS(tsl_rename_rule_check(RULE(deep, "x"), &why), TSL_ERR_LIMIT, "within one another");
     FAILS(tsl_rename_rule_check(RULE("((a{255}){255}){255}", "x"), &why), TSL_ERR_LIMIT, "items");
+    OK(tsl_rename_rule_check(RULE("a{99998}", "x"), &why));
+    FAILS(tsl_rename_rule_check(RULE("a{99999}", "x"), &why), TSL_ERR_LIMIT, "items");
     FAILS(tsl_rename_rule_check(RULE("a{99999999999}", "x"), &why), TSL_ERR_LIMIT, "items");
     REFUSED(TSL_ERR_LIMIT, "steps", tsl_transform_rename,
             named("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"), RULE("(a*)*\\1b", "x"), 1);

@@ -150,6 +150,19 @@ Test(gguf, arrays_nest_only_up_to_the_limit)
     FAILS(sample_load(sample_of_bytes("a", bytes, sizeof bytes)), TSL_ERR_LIMIT, "nested");
 }
 
+Test(gguf, keys_are_read_only_up_to_the_limit)
+{
+    /* Zeros spell an empty key whose value is one byte. */
+    enum { COUNT_AT = 16, PAIR_BYTES = 13 };
+    static uint8_t bytes[COUNT_AT + 8 + (TSL_MAX_GGUF_KEYS + 1) * PAIR_BYTES];
+    tsli_store32(bytes, tsli_load32(TSLI_GGUF_MAGIC));
+    bytes[4] = 3;
+    tsli_store64(bytes + COUNT_AT, TSL_MAX_GGUF_KEYS);
+    OK(sample_load(sample_of_bytes("a", bytes, sizeof bytes)));
+    tsli_store64(bytes + COUNT_AT, TSL_MAX_GGUF_KEYS + 1);
+    FAILS(sample_load(sample_of_bytes("a", bytes, sizeof bytes)), TSL_ERR_LIMIT, "100000 keys");
+}
+
 Test(gguf, a_file_that_is_cut_short_opens_only_for_a_salvage)
 {
     size_t size;
