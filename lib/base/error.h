@@ -36,7 +36,7 @@ void tsli_error_set_errno(tsl_error *err, tsl_status status, int code, const cha
  * Whether a failure says nothing about the checkpoint, since another try might succeed: a time-out,
  * a permission, a lack of memory. Such a failure ends the call, and never counts as damage.
  */
-static inline bool tsli_is_passing(tsl_status status)
+static inline bool tsli_is_transient(tsl_status status)
 {
     return status == TSL_ERR_IO || status == TSL_ERR_NO_MEMORY || status == TSL_ERR_CANCELLED;
 }

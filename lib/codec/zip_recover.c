@@ -169,7 +169,7 @@ static tsl_status prove(recovery *r, const tsli_zip_member *member, bool *is_rig
     if (status == TSL_SUCCESS)
         status = tsli_stream_verify(&segment, r->stream.progress, &cause);
     *is_right = status == TSL_SUCCESS;
-    return tsli_is_passing(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
+    return tsli_is_transient(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
 }
 
 /* Another record right after a member shows that its size is right, without reading it. */
@@ -313,7 +313,7 @@ static tsl_status settle_doubts(recovery *r, tsl_error *err)
         return TSL_SUCCESS;
     tsl_error cause;
     tsli_zip_listing last;
-    if (tsli_is_passing(tsli_zip_list_displaced(r->file, r->arena, &last, &cause)))
+    if (tsli_is_transient(tsli_zip_list_displaced(r->file, r->arena, &last, &cause)))
         return tsli_error_forward(err, &cause);
     if (last.count > 0)
         qsort(last.members, last.count, sizeof *last.members, compare_contents);

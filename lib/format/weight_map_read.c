@@ -84,7 +84,7 @@ static tsl_status read_shard(shard_set *set, shard *s, tsli_name_filter_fn filte
     s->is_read = status == TSL_SUCCESS;
     if (s->is_read)
         return TSL_SUCCESS;
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     if (!reader->settings.allow_damage) {
         const bool advises = strstr(cause.message, TSLI_SALVAGE_ADVICE) != NULL;
@@ -236,7 +236,7 @@ static tsl_status find_series(shard_set *set, tsli_shard_name *series, tsl_error
     size_t count;
     tsl_status status = tsli_pool_list(set->reader->pool, folder, &set->arena, &names, &count, err);
     if (status != TSL_SUCCESS)
-        return tsli_is_passing(status) ? status : TSL_SUCCESS;
+        return tsli_is_transient(status) ? status : TSL_SUCCESS;
     for (size_t i = 0; i < count; i++) {
         tsli_shard_name name;
         if (!split_name(set, names[i], &name) ||

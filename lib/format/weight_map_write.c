@@ -22,7 +22,7 @@ static tsl_status list_shards(tsli_old_search *search, const char *index, tsli_w
     free(out->entries);
     *out = (tsli_weight_map){.files = out->files,
                              .file_count = status == TSL_SUCCESS ? out->file_count : 0};
-    return tsli_is_passing(status) ? status : TSL_SUCCESS;
+    return tsli_is_transient(status) ? status : TSL_SUCCESS;
 }
 
 /* Adds a shard, and its second name if a crash has left that behind. */

@@ -39,7 +39,7 @@ void tsli_storage_set_threads(tsli_storage *storage, int threads);
 
 /*
  * Each returns 0 or an errno value, and leaves in `call` what else the storage said. The value for
- * a passing failure is never one that says what is at the path, such as ENOENT.
+ * a transient failure is never one that says what is at the path, such as ENOENT.
  */
 int tsli_storage_open(tsli_storage *storage, tsl_storage_call *call, const char *path,
                       void **handle, uint64_t *size);

@@ -132,7 +132,7 @@ static tsl_status find_from_remote_name(tsli_search *search, const char *path, t
     size_t count;
     tsl_error cause;
     const tsl_status listed = tsli_search_list(search, path, &names, &count, &cause);
-    return tsli_is_passing(listed) ? tsli_error_forward(err, &cause) : status;
+    return tsli_is_transient(listed) ? tsli_error_forward(err, &cause) : status;
 }
 
 tsl_status tsli_find(tsli_search *search, const char *path, tsli_found *out, tsl_error *err)

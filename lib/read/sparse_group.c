@@ -194,7 +194,7 @@ static tsl_status try_group(grouping *job, tsl_string name, tsl_error *err)
     if (status == TSL_SUCCESS && parts.part[TSLI_PART_EXTENTS])
         status = read_boxes(&job->reader->arena, &parts, &failure);
     /* These may pass, and then the parts would be read as if they were tensors of their own. */
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &failure);
     /* Otherwise the parts stay plain, so that a damaged checkpoint can be listed and verified. */
     return status == TSL_SUCCESS ? add_group(job, name, &parts, err) : TSL_SUCCESS;

@@ -154,7 +154,7 @@ static tsl_status judge_remains(tsli_search *trial, verdict *out, tsl_error *err
             tsli_role_of(names[i], &knower) == TSLI_ROLE_NONE)
             out->kind = DAMAGED;
     }
-    return tsli_is_passing(status) ? status : TSL_SUCCESS;
+    return tsli_is_transient(status) ? status : TSL_SUCCESS;
 }
 
 static tsl_status judge_found(tsli_search *trial, const tsli_found *found, verdict *out,
@@ -520,7 +520,7 @@ tsl_status tsli_steps_find_latest(tsli_search *search, const char *folder, tsli_
     run r = {.search = search, .subject = folder, .folder = folder};
     tsl_status status = gather(&r, NULL, 0, err);
     if (status != TSL_SUCCESS)
-        return tsli_is_passing(status) ? status : TSL_SUCCESS;
+        return tsli_is_transient(status) ? status : TSL_SUCCESS;
     if ((status = choose_series(&r, true, err)) != TSL_SUCCESS)
         return status;
     for (size_t i = r.count; i-- > 0;) {

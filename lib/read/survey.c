@@ -378,7 +378,7 @@ static tsl_status refuse_none(survey *s, tsl_error *err)
 {
     tsl_error cause;
     const tsl_status status = s->weak.format ? try_to_open(s, &s->weak, &cause) : TSL_SUCCESS;
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     if (status != TSL_SUCCESS)
         return tsli_fail(err, TSL_ERR_NOT_FOUND, "there is no checkpoint in %s; %s", s->subject,

@@ -46,7 +46,7 @@ static tsl_status learn_from_graph(tsl_reader *reader, tsli_graph *graph, tsl_er
     tsl_error cause;
     tsl_status status = tsli_graph_cut_optimizers(graph, true, &graph->arena, kept, &cause);
     if (status != TSL_SUCCESS)
-        return tsli_is_passing(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
+        return tsli_is_transient(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
     for (size_t i = 0; i < reader->count; i++)
         reader->tensors[i].is_optimizer_state |= !kept[i].data;
     return TSL_SUCCESS;

@@ -48,7 +48,7 @@ static tsl_status check_entry(void *context, size_t index, tsl_error *err)
     audit *a = context;
     entry *e = &a->round[index];
     e->status = tsli_verify_piece(e->tensor, e->piece, &a->progress, &e->checked, &e->failure);
-    if (tsli_is_passing(e->status))
+    if (tsli_is_transient(e->status))
         return tsli_error_forward(err, &e->failure);
     return TSL_SUCCESS;
 }
@@ -58,7 +58,7 @@ static tsl_status run_round(audit *a, tsl_error *err)
     tsl_status status =
         tsli_run_tasks(a->reader->settings.threads, a->round_bytes, a->count, check_entry, a, err);
     /* Tasks start in order, so all those before one that ends the call have run. */
-    for (const entry *e = a->round; e < a->round + a->count && !tsli_is_passing(e->status); e++) {
+    for (const entry *e = a->round; e < a->round + a->count && !tsli_is_transient(e->status); e++) {
         a->summary.pieces++;
         if (e->status == TSL_SUCCESS) {
             if (!e->checked)
@@ -129,7 +129,7 @@ static tsl_status check_files(audit *a, tsl_error *err)
     tsl_error fault;
     for (size_t i = 0; i < reader->file_count; i++) {
         const tsl_status status = tsli_file_check(reader->files[i], &fault);
-        if (tsli_is_passing(status))
+        if (tsli_is_transient(status))
             return tsli_error_forward(err, &fault);
         if (status != TSL_SUCCESS)
             report_file(a, reader->files[i], &fault);

@@ -342,7 +342,7 @@ tsl_status tsli_graph_try_load(const tsl_reader *reader, tsli_graph *graph, bool
     tsl_error cause;
     tsl_status status = tsli_graph_load(reader, graph, &cause);
     *loaded = status == TSL_SUCCESS;
-    return tsli_is_passing(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
+    return tsli_is_transient(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
 }
 
 tsl_string tsli_graph_absent_variable(const tsli_graph *graph)

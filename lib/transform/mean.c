@@ -105,7 +105,7 @@ static tsl_status compare_with_last(tsl_reader *owner, tsli_hash_table table, ts
     tsl_error cause;
     tsl_status status = check_same_entries(owner, table, last, &cause);
     bool has_same_size = table.keys->shape[0] == last.keys->shape[0];
-    if (tsli_is_passing(status) || (status == TSL_ERR_MISMATCH && !has_same_size))
+    if (tsli_is_transient(status) || (status == TSL_ERR_MISMATCH && !has_same_size))
         return tsli_error_forward(err, &cause);
     if (status == TSL_ERR_MISMATCH || status == TSL_ERR_CONFLICT)
         tsli_note(&owner->settings.listener,

@@ -35,7 +35,7 @@ static tsl_status lose_missing_files(salvaging *job, tsl_error *err)
     for (size_t i = 0; i < source->file_count; i++) {
         tsl_error cause;
         tsl_status status = tsli_file_check(source->files[i], &cause);
-        if (tsli_is_passing(status))
+        if (tsli_is_transient(status))
             return tsli_error_forward(err, &cause);
         if (status == TSL_SUCCESS || !hides_pieces)
             continue;
@@ -136,7 +136,7 @@ static tsl_status check_pieces(salvaging *job, bool *intact, tsl_error *err)
         tsl_tensor_piece_box(tensor, piece, box);
         if (piece == 0 || !tensor->sparse)
             status = check_piece(job, piece, box, &cause);
-        if (tsli_is_passing(status))
+        if (tsli_is_transient(status))
             return tsli_error_forward(err, &cause);
         intact[piece] = status == TSL_SUCCESS;
         if (!intact[piece])

@@ -738,7 +738,7 @@ static tsl_status add_input(fitting *self, const tsl_reader *input, bool is_held
     const tsli_item *item = NULL;
     tsl_status status =
         tsli_format_of(input->format)->read_outline(input, self->plan->planned, &item, &cause);
-    if (status != TSL_SUCCESS && (is_held || tsli_is_passing(status)))
+    if (status != TSL_SUCCESS && (is_held || tsli_is_transient(status)))
         return tsli_error_forward(self->err, &cause);
     /* Values that could not have been kept anyway are no reason to fail. */
     if (status != TSL_SUCCESS)

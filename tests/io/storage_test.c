@@ -1,4 +1,4 @@
-/* What a storage can say about a call: versions, causes, passing failures and cancellation. */
+/* What a storage can say about a call: versions, causes, transient failures and cancellation. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -178,7 +178,7 @@ Test(storage, a_failure_is_told_in_the_words_of_the_storage)
     FAILS(tsli_file_check(file, &why), TSL_ERR_IO, "cannot open g: the server said no");
 }
 
-Test(storage, a_passing_failure_is_never_a_missing_file)
+Test(storage, a_transient_failure_is_never_a_missing_file)
 {
     store.error = ENOENT;
     tsli_file *file = open_first(1);
@@ -189,7 +189,7 @@ Test(storage, a_passing_failure_is_never_a_missing_file)
     FAILS(tsli_file_check(file, &why), TSL_ERR_IO, "the server said no");
 }
 
-Test(storage, a_passing_failure_is_never_a_storage_that_cannot_list)
+Test(storage, a_transient_failure_is_never_a_storage_that_cannot_list)
 {
     tsli_arena arena = {0};
     const char **names;

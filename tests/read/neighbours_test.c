@@ -47,7 +47,7 @@ static tsl_status open_while_failing(const char *path, const char *name, int err
     return status;
 }
 
-Test(neighbours, a_passing_error_never_leads_to_another_checkpoint)
+Test(neighbours, a_transient_error_never_leads_to_another_checkpoint)
 {
     static const int errors[] = {EACCES, EIO, ESTALE, ETIMEDOUT, EMFILE, EWOULDBLOCK};
     copy_tensorflow_files("v2_basic");

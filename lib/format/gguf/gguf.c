@@ -93,7 +93,8 @@ static tsl_status add_member(split_set *set, uint32_t number, tsl_error *err)
         status = read_member(set, file, number, &cause);
     if (status == TSL_SUCCESS)
         return TSL_SUCCESS;
-    if (tsli_is_passing(status) || (status != TSL_ERR_NOT_FOUND && !reader->settings.allow_damage))
+    if (tsli_is_transient(status) ||
+        (status != TSL_ERR_NOT_FOUND && !reader->settings.allow_damage))
         return tsli_error_forward(err, &cause);
     if (!reader->missing_shard)
         reader->missing_shard = path;

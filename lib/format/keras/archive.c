@@ -35,7 +35,7 @@ tsl_status tsli_keras_probe_archive(const tsli_probe *probe, tsli_match *match, 
     const bool has_weights = status == TSL_SUCCESS && find_member(&listing, TSLI_KERAS_WEIGHTS);
     *match = has_weights ? TSLI_MATCH_FULL : TSLI_MATCH_WEAK;
     tsli_arena_clear(&arena);
-    return tsli_is_passing(status) ? status : TSL_SUCCESS;
+    return tsli_is_transient(status) ? status : TSL_SUCCESS;
 }
 
 static tsl_status list_members(tsli_keras_job *job, tsli_file *file, tsli_zip_listing *out,
@@ -127,7 +127,7 @@ tsl_status tsli_keras_verify_archive(tsli_file *file, tsli_report_fn report, voi
     tsl_error fault;
     tsl_status status = tsli_zip_list(file, &arena, &listing, &fault);
     const size_t count = status == TSL_SUCCESS ? listing.count : 0;
-    for (size_t i = 0; i < count && !tsli_is_passing(status); i++) {
+    for (size_t i = 0; i < count && !tsli_is_transient(status); i++) {
         const tsli_zip_member *member = &listing.members[i];
         if (is_named(member->name, TSLI_KERAS_WEIGHTS))
             continue;
@@ -142,5 +142,5 @@ tsl_status tsli_keras_verify_archive(tsli_file *file, tsli_report_fn report, voi
         report(context, file, &fault);
     }
     tsli_arena_clear(&arena);
-    return tsli_is_passing(status) ? tsli_error_forward(err, &fault) : TSL_SUCCESS;
+    return tsli_is_transient(status) ? tsli_error_forward(err, &fault) : TSL_SUCCESS;
 }

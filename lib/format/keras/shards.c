@@ -126,7 +126,7 @@ static tsl_status read_shard(shard_set *set, tsli_file *file, size_t number, tsl
     status = tsli_keras_read_weights(set->job, &bytes, number, &cause);
     if (status == TSL_SUCCESS)
         return TSL_SUCCESS;
-    if (tsli_is_passing(status) || !reader->settings.allow_damage)
+    if (tsli_is_transient(status) || !reader->settings.allow_damage)
         return tsli_error_forward(err, &cause);
     reader->missing_shard = path;
     return tsli_catalog_add_flaw(reader, file, cause.message, err);

@@ -109,7 +109,7 @@ static tsl_status look_for_layer(walk *w, const entry *e, const tsli_h5_object *
     const tsl_status status = tsli_h5_text_attribute(&w->h5, group, "name", &name, err);
     /* The weights can be read without the name, so damage to it is no failure. */
     if (status != TSL_SUCCESS)
-        return tsli_is_passing(status) ? status : TSL_SUCCESS;
+        return tsli_is_transient(status) ? status : TSL_SUCCESS;
     if (name.size == 0 || memchr(name.data, 0, name.size))
         return TSL_SUCCESS;
     return add_layer(w->job, w->entries[e->parent].path, name, err);

@@ -91,7 +91,7 @@ tsl_status tsli_npy_add(tsl_reader *reader, tsl_string name, tsli_segment *segme
 tsl_status tsli_npy_add_broken(tsl_reader *reader, tsli_file *file, tsl_string name,
                                const tsl_error *cause, tsl_error *err)
 {
-    if (tsli_is_passing(cause->status))
+    if (tsli_is_transient(cause->status))
         return tsli_error_forward(err, cause);
     tsl_status status = tsli_stored_add_failed(reader, &(tsli_stored){.name = name}, cause, err);
     if (status != TSL_SUCCESS || cause->status != TSL_ERR_CORRUPT)

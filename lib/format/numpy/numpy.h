@@ -61,7 +61,7 @@ tsl_status tsli_npy_add(tsl_reader *reader, tsl_string name, tsli_segment *segme
 /*
  * Lists an array that `cause` keeps from being read. Damage is also a flaw, so that no save will
  * replace the file.
- * A passing failure is handed on instead.
+ * A transient failure is handed on instead.
  */
 tsl_status tsli_npy_add_broken(tsl_reader *reader, tsli_file *file, tsl_string name,
                                const tsl_error *cause, tsl_error *err);

@@ -155,7 +155,7 @@ static tsl_status read_is_matrix(tsl_reader *reader, tsli_scan *scan, bool *is_m
     tsl_status status = tsli_feed_read_array(flag, NULL, scan, &array, &cause);
     if (status == TSL_SUCCESS)
         *is_matrix = tsli_scipy_is_zero(flag->dtype, tsl_array_data(array));
-    else if (!tsli_is_passing(status) && reader->settings.allow_damage)
+    else if (!tsli_is_transient(status) && reader->settings.allow_damage)
         return tsli_stored_flaw(reader, reader->files[0], err, "%s", cause.message);
     tsl_array_free(array);
     return status == TSL_SUCCESS ? TSL_SUCCESS : tsli_error_forward(err, &cause);

@@ -153,7 +153,7 @@ tsl_status tsli_torch_probe_zip(const tsli_probe *probe, bool *is_torch, tsl_err
     }
     *is_torch &= !has_arrays;
     tsli_arena_clear(&arena);
-    return tsli_is_passing(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
+    return tsli_is_transient(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
 }
 
 static tsl_status locate(tsli_file *file, const tsli_zip_member *member, tsli_segment *out,
@@ -222,7 +222,7 @@ static tsl_status find_storage(tsli_torch_file *file, const tsli_zip_member *mem
     tsli_segment segment;
     tsl_error cause;
     const tsl_status status = locate(file->range.file, member, &segment, &cause);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     return add_storage(file, key, status == TSL_SUCCESS ? &segment : NULL, &cause, err);
 }
@@ -317,7 +317,7 @@ static tsl_status verify_file(tsli_file *file, tsli_report_fn report, void *cont
     tsl_status status = tsli_file_read(file, 0, magic, sizeof magic - 1, &fault);
     if (strcmp(magic, TSLI_ZIP_LOCAL_MAGIC) == 0)
         status = tsli_zip_list(file, &arena, &listing, &fault);
-    for (size_t i = 0; i < listing.count && !tsli_is_passing(status); i++) {
+    for (size_t i = 0; i < listing.count && !tsli_is_transient(status); i++) {
         if (is_in(listing.members[i].name, STORAGE_FOLDER))
             continue;
         status = verify_member(file, &listing.members[i], &fault);
@@ -325,7 +325,7 @@ static tsl_status verify_file(tsli_file *file, tsli_report_fn report, void *cont
             report(context, file, &fault);
     }
     tsli_arena_clear(&arena);
-    return tsli_is_passing(status) ? tsli_error_forward(err, &fault) : TSL_SUCCESS;
+    return tsli_is_transient(status) ? tsli_error_forward(err, &fault) : TSL_SUCCESS;
 }
 
 tsl_status tsli_torch_verify(const tsl_reader *reader, tsli_report_fn report, void *context,

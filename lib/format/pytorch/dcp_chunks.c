@@ -202,7 +202,7 @@ static tsl_status verify_value(const tsl_reader *reader, tsl_string name, tsli_d
         return TSL_SUCCESS;
     tsli_in_file(file, status, &fault);
     status = tsli_add_context(&fault, status, "the value %s", tsli_quote(name).text);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &fault);
     report(context, file, &fault);
     return TSL_SUCCESS;

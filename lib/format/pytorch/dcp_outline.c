@@ -85,7 +85,7 @@ static tsl_status read_value(builder *self, tsl_string name, tsli_dcp_range *ran
     tsl_status status = read_archive(self, range, out, &cause);
     if (status == TSL_SUCCESS)
         return TSL_SUCCESS;
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     const tsli_settings *settings = &self->reader->settings;
     if (settings->allow_damage || (settings->allow_missing_files && status == TSL_ERR_NOT_FOUND)) {
@@ -130,7 +130,7 @@ static tsl_status note_difference(builder *self, named_item *kept, const tsli_dc
     tsl_error cause;
     tsl_status status =
         compare_stored(&kept->path->value->segment, &other->value->segment, &equal, &cause);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     kept->is_disputed = status == TSL_SUCCESS && !equal;
     if (kept->is_disputed)

@@ -167,7 +167,7 @@ static tsl_status add_tensor(tsl_reader *reader, const tsli_dcp_offer *offers, s
     }
     if (status == TSL_SUCCESS)
         return TSL_SUCCESS;
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     if (!reader->settings.allow_damage)
         return tsli_fail(err, status, "%s: %s" TSLI_SALVAGE_ADVICE, reader->path, cause.message);
@@ -205,7 +205,7 @@ tsl_status tsli_dcp_read_member(tsl_reader *reader, tsli_file *file, tsli_dcp_me
     if (status == TSL_SUCCESS)
         return TSL_SUCCESS;
     const bool is_missing = status == TSL_ERR_NOT_FOUND;
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     if (!is_missing && !reader->settings.allow_damage) {
         const bool advises = strstr(cause.message, TSLI_SALVAGE_ADVICE) != NULL;

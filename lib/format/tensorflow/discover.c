@@ -238,7 +238,7 @@ static tsl_status load_state(tsli_search *search, const char *folder, tsli_state
         return status;
     tsl_error cause;
     status = tsli_state_load(file, &search->arena, out, &cause);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     if (status != TSL_SUCCESS) {
         *out = (tsli_state){0};

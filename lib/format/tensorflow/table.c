@@ -160,7 +160,7 @@ static tsl_status walk_block(walk *w, const tsli_table_block *place, tsl_error *
     tsl_status status = load_block(w, place, &segment, &block, &cause);
     if (status != TSL_SUCCESS) {
         tsli_block_clear(&block);
-        if (w->on_lost && !tsli_is_passing(status))
+        if (w->on_lost && !tsli_is_transient(status))
             return w->on_lost(w->context, &cause, err);
         return tsli_error_forward(err, &cause);
     }

@@ -206,7 +206,7 @@ static tsl_status follow_blocks(tsli_table *table, tsl_error *err)
         offset += place.size + TSLI_TABLE_TRAILER_BYTES;
     }
     tsli_buffer_clear(&last_key);
-    return tsli_is_passing(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
+    return tsli_is_transient(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
 }
 
 static tsl_status recover_without_index(tsli_table *table, bool has_footer, tsl_error *damage,
@@ -258,7 +258,7 @@ tsl_status tsli_table_recover(tsli_table *table, tsli_file *file, tsl_error *dam
         return recover_without_index(table, false, damage, err);
 
     status = tsli_table_read_index(table, &index, true, damage);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, damage);
     if (status != TSL_SUCCESS)
         return recover_without_index(table, true, damage, err);

@@ -155,7 +155,7 @@ tsl_status tsli_zarr_add_array(tsl_reader *reader, tsli_zarr_store *store, const
     tsl_error cause;
     const tsli_zarr_metadata *m = &array->metadata;
     tsl_status status = tsli_zarr_metadata_read(metadata, &reader->arena, &array->metadata, &cause);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     tsli_stored stored = {.name = name, .rank = m->rank, .shape = m->shape};
     if (status != TSL_SUCCESS) {

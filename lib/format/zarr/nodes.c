@@ -79,7 +79,7 @@ tsl_status tsli_zarr_node_look(const tsli_zarr_store *store, tsli_zarr_node *nod
         status = tell_if_group(node, &cause);
     else if (status == TSL_SUCCESS)
         status = load(store, node, TSLI_ZARR_V2_METADATA, &cause);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
     node->is_array = status != TSL_SUCCESS || (node->object.file && !node->is_group);
     if (status == TSL_SUCCESS)
@@ -146,7 +146,7 @@ tsl_status tsli_zarr_node_add(tsl_reader *reader, tsli_zarr_store *store, tsli_z
     status = tsli_document_parse(tsli_buffer_string(&node->text), &arena, &metadata, &cause);
     if (status == TSL_SUCCESS) {
         status = tsli_zarr_add_array(reader, store, node->prefix, name, metadata, source, err);
-    } else if (tsli_is_passing(status)) {
+    } else if (tsli_is_transient(status)) {
         status = tsli_error_forward(err, &cause);
     } else {
         tsli_in_file(node->object.file, status, &cause);

@@ -23,7 +23,7 @@ static tsl_status add_despite_excess(tsl_reader *reader, tsl_string name, tsli_f
     if (status == TSL_SUCCESS)
         return tsli_stored_flaw(reader, file, err, "%" PRIu64 " bytes follow the tensor",
                                 size - end);
-    if (salvaging || tsli_is_passing(status))
+    if (salvaging || tsli_is_transient(status))
         return status;
     return tsli_stored_damage(reader, file, err, "%" PRIu64 " bytes follow the tensor", size - end);
 }

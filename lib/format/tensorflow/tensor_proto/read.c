@@ -233,7 +233,7 @@ static tsl_status find_parts(tsli_stream *stream, message *m, message *parts, bo
     for (int i = 0; status == TSL_SUCCESS && i < TSLI_PROTO_PARTS; i++)
         status = parse(stream, m->first_strings[i], &parts[i], err);
     *found = status == TSL_SUCCESS && parts_agree(parts);
-    return tsli_is_passing(status) ? status : TSL_SUCCESS;
+    return tsli_is_transient(status) ? status : TSL_SUCCESS;
 }
 
 static tsl_status add_parts(tsl_reader *reader, tsl_string name, const message *parts,
@@ -379,7 +379,7 @@ tsl_status tsli_proto_find_end(tsli_file *file, uint64_t *end, tsl_error *err)
         goto done;
     /* Bytes that are no fields fail the pass, and are just what it is looking for. */
     status = pass_tensor(&stream, &tensor_end, &run, err);
-    if (tsli_is_passing(status) || tensor_end == 0 || tensor_end == segment.size)
+    if (tsli_is_transient(status) || tensor_end == 0 || tensor_end == segment.size)
         goto done;
     status = parse(&stream, (range){0, tensor_end}, &m, err);
     if (status != TSL_SUCCESS || !has_shape(&m))
@@ -388,5 +388,5 @@ tsl_status tsli_proto_find_end(tsli_file *file, uint64_t *end, tsl_error *err)
 done:
     *end = is_whole ? tensor_end : segment.size;
     tsli_stream_clear(&stream);
-    return tsli_is_passing(status) ? status : TSL_SUCCESS;
+    return tsli_is_transient(status) ? status : TSL_SUCCESS;
 }

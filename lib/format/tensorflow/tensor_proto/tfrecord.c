@@ -154,12 +154,12 @@ static tsl_status add_message(walk *w, uint64_t start, const char *kind, tsli_se
         w->has_tensor = true;
         return TSL_SUCCESS;
     }
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &cause);
 
     /* Whatever seems wrong with the message, it is better to report damage if there is any. */
     status = tsli_check_finish(&(tsli_check){0}, message, err);
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return status;
     if (status == TSL_ERR_CORRUPT)
         tsli_error_set(&cause, status, "record %zu fails its checksum", w->number);
@@ -236,7 +236,7 @@ static tsl_status pass_bad_length(walk *w, uint64_t declared, tsl_error *err)
         status = find_message(records, start, size, &message, err);
         if (status == TSL_SUCCESS)
             status = tsli_check_finish(&(tsli_check){0}, &message, err);
-        if (tsli_is_passing(status))
+        if (tsli_is_transient(status))
             return status;
         if (status == TSL_SUCCESS || declared == size)
             return add_despite_length(w, start, size, err);
@@ -325,11 +325,11 @@ static tsl_status refuse_data_set(tsli_file *file, bool compressed, tsl_error *e
                             : tsli_file_load(file, 0, TSLI_MIN(sizes[i], tsli_file_size(file)),
                                              &bytes, err);
         const tsl_string head = tsli_buffer_string(&bytes);
-        if (tsli_is_passing(status) || !starts_record(head) ||
+        if (tsli_is_transient(status) || !starts_record(head) ||
             !other_kind(first_message(head), tsli_load64(head.data)))
             break;
     }
-    if (!tsli_is_passing(status))
+    if (!tsli_is_transient(status))
         status = check_leading_records(tsli_buffer_string(&bytes), err);
     tsli_buffer_clear(&bytes);
     return status;

@@ -27,7 +27,7 @@ static tsl_status verify(const tsl_reader *reader, tsli_report_fn report, void *
             continue; /* The caller reports the files that cannot be opened. */
         tsl_error fault;
         tsl_status status = tsli_table_check(reader->files[i], true, &fault);
-        if (tsli_is_passing(status))
+        if (tsli_is_transient(status))
             return tsli_error_forward(err, &fault);
         if (status != TSL_SUCCESS)
             report(context, reader->files[i], &fault);

@@ -299,7 +299,7 @@ static tsl_status add_tensor(gathering *g, const mention *first, size_t count, t
     tsl_status status = describe(g, first, count, &stored, shape, &cause);
     if (status == TSL_SUCCESS)
         return tsli_stored_add(g->reader, &stored, err);
-    if (tsli_is_passing(status) ||
+    if (tsli_is_transient(status) ||
         (status == TSL_ERR_CORRUPT && !g->reader->settings.allow_damage)) {
         tsli_error_forward(err, &cause);
         return tsli_in_tensor(err, status, first);

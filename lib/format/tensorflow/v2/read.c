@@ -308,7 +308,7 @@ static tsl_status add_tensor(index_walk *w, tsl_string name, tsl_string value, t
     tsl_status status = add_readable(w, value, &entry, &stored, &reason);
     if (status == TSL_SUCCESS)
         return TSL_SUCCESS;
-    if (tsli_is_passing(status))
+    if (tsli_is_transient(status))
         return tsli_error_forward(err, &reason);
     tsl_error cause;
     tsli_error_set(&cause, status, "%s", without_tensor(reason.message, name));

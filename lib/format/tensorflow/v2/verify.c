@@ -98,7 +98,7 @@ static tsl_status ends_as_a_twin(layout *l, size_t shard, const tsli_buffer *tai
         if (!p->has_ending) {
             tsl_status status = tsli_file_read(l->files[p->shard], p->offset + p->size - size,
                                                p->ending, size, err);
-            if (tsli_is_passing(status))
+            if (tsli_is_transient(status))
                 return status;
             p->has_ending = status == TSL_SUCCESS;
         }
@@ -162,7 +162,7 @@ static tsl_status check_data_files(const tsl_reader *reader, tsli_report_fn repo
         status = report_excess(&l, shard, report, context, &cause);
     free(l.payloads);
     free(l.uses);
-    return tsli_is_passing(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
+    return tsli_is_transient(status) ? tsli_error_forward(err, &cause) : TSL_SUCCESS;
 }
 
 tsl_status tsli_v2_verify(const tsl_reader *reader, tsli_report_fn report, void *context,
@@ -172,7 +172,7 @@ tsl_status tsli_v2_verify(const tsl_reader *reader, tsli_report_fn report, void 
     if (reader->settings.checksums == TSL_CHECKSUMS_NEVER && !reader->settings.allow_damage) {
         tsl_error fault;
         tsl_status status = tsli_table_check(reader->files[0], false, &fault);
-        if (tsli_is_passing(status))
+        if (tsli_is_transient(status))
             return tsli_error_forward(err, &fault);
         if (status != TSL_SUCCESS)
             report(context, reader->files[0], &fault);

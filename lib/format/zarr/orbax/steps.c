@@ -48,7 +48,7 @@ static tsl_status list_steps(tsli_search *search, const char *folder, step **ste
     *count = 0;
     const tsl_status status = tsli_search_list(search, folder, &names, &name_count, err);
     if (status != TSL_SUCCESS)
-        return tsli_is_passing(status) ? status : TSL_SUCCESS;
+        return tsli_is_transient(status) ? status : TSL_SUCCESS;
     if (!(*steps = tsli_arena_items(&search->arena, name_count + 1, sizeof **steps)))
         return tsli_no_memory(err);
     for (size_t i = 0; i < name_count; i++)
