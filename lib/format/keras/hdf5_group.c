@@ -141,6 +141,7 @@ enum { MOST_INDEX_DEPTH = 8, OFFSET_BYTES = 4, RECORD_BYTES = 11, NODE_OVERHEAD 
 
 typedef struct dense_group {
     const listing *listing;
+    uint64_t heap; /* Its address. */
     uint64_t width;
     uint64_t first_size;
     uint64_t most_direct;
@@ -168,12 +169,12 @@ static tsl_status load_checked(const dense_group *g, uint64_t address, uint64_t 
     return tsli_h5_drop_checksum(out, err);
 }
 
-static tsl_status open_heap(dense_group *g, uint64_t address, tsl_error *err)
+static tsl_status open_heap(dense_group *g, tsl_error *err)
 {
     enum { HEADER_BYTES = 142, STATISTICS_BYTES = 100, HAS_CHECKSUMS = 2 };
     tsli_h5_part *part;
     const tsl_status status =
-        tsli_h5_load(g->listing->h5, address, HEADER_BYTES + TSLI_H5_CHECKSUM_BYTES, &part, err);
+        tsli_h5_load(g->listing->h5, g->heap, HEADER_BYTES + TSLI_H5_CHECKSUM_BYTES, &part, err);
     if (status != TSL_SUCCESS)
         return status;
     tsli_h5_bytes heap = part->bytes;
@@ -264,12 +265,13 @@ static tsl_status take_from_heap(dense_group *g, uint64_t offset, uint64_t size,
     if (!part && (status = load_block(g, where, &part, err)) != TSL_SUCCESS)
         return status;
 
-    /* The block's own offset shows that the blocks above it, which are not loaded, led here
-     * rightly. */
+    /* The blocks above it are not checked. Damage to them shows here, as the wrong block. */
     tsli_h5_bytes prefix = part->bytes;
     const bool is_block = tsli_h5_signature(&prefix, "FHDB");
-    tsli_h5_take(&prefix, 9);
-    if (!is_block || tsli_h5_number(&prefix, OFFSET_BYTES) != offset - where.offset ||
+    tsli_h5_take(&prefix, 1);
+    const uint64_t own_heap = tsli_h5_number(&prefix, 8);
+    const uint64_t own_offset = tsli_h5_number(&prefix, OFFSET_BYTES);
+    if (!is_block || own_heap != g->heap || own_offset != offset - where.offset ||
         size > g->unlisted_bytes)
         return tsli_h5_malformed(err, LINKS);
     g->unlisted_bytes -= size;
@@ -347,8 +349,8 @@ static void size_pointers(dense_group *g, uint64_t node_bytes)
 static tsl_status list_dense(const listing *l, uint64_t heap, uint64_t index, tsl_error *err)
 {
     enum { HEADER_BYTES = 34, LEAST_NODE_BYTES = 64 };
-    dense_group g = {.listing = l};
-    tsl_status status = open_heap(&g, heap, err);
+    dense_group g = {.listing = l, .heap = heap};
+    tsl_status status = open_heap(&g, err);
     if (status != TSL_SUCCESS)
         return status;
     tsli_h5_bytes tree;

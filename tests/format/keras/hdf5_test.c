@@ -142,12 +142,11 @@ static void expect_same_listing(const tsl_reader *got, const tsl_reader *sound, 
     }
 }
 
-Test(hdf5, no_flipped_bit_changes_a_name_or_a_shape_in_the_newer_format)
+static void flip_bits_of(const char *name)
 {
-    const char *path = data_path("keras/features_latest.h5");
-    const tsl_reader *sound = sample_open(path);
+    const tsl_reader *sound = sample_open(data_path(name));
     size_t size;
-    uint8_t *bytes = load_file(path, &size);
+    uint8_t *bytes = load_file(data_path(name), &size);
     for (size_t place = 0; place < size; place += 5) {
         const tsl_memory_file file = {"a.h5", bytes, size};
         const uint8_t bit = (uint8_t)(1 << place % 8);
@@ -158,5 +157,27 @@ Test(hdf5, no_flipped_bit_changes_a_name_or_a_shape_in_the_newer_format)
         tsl_reader_free(reader);
         bytes[place] ^= bit;
     }
+    free(bytes);
+}
+
+Test(hdf5, no_flipped_bit_changes_a_name_or_a_shape_in_the_newer_format)
+{
+    flip_bits_of("keras/features_latest.h5");
+    flip_bits_of("keras/twins.h5");
+}
+
+Test(hdf5, a_group_never_lists_a_block_of_another)
+{
+    enum { FIRST_CHILD = 17 };
+    size_t size;
+    uint8_t *bytes = load_file(data_path("keras/twins.h5"), &size);
+    uint8_t *first = memmem(bytes, size, "FHIB", 4);
+    cr_assert_not_null(first);
+    uint8_t *second = memmem(first + 1, size - (size_t)(first + 1 - bytes), "FHIB", 4);
+    cr_assert_not_null(second);
+    const uint64_t block = tsli_load64(first + FIRST_CHILD);
+    tsli_store64(first + FIRST_CHILD, tsli_load64(second + FIRST_CHILD));
+    tsli_store64(second + FIRST_CHILD, block);
+    FAILS(sample_load(sample_of_bytes("crossed.h5", bytes, size)), TSL_ERR_CORRUPT, "malformed");
     free(bytes);
 }
