@@ -82,9 +82,6 @@ static void take_piece(parsed_chunk *chunk, const tsli_torch_dense *found)
     chunk->piece = found->piece;
     chunk->segment = *found->piece.segment;
     chunk->piece.segment = &chunk->segment;
-    /* A CRC of zero usually means that there is none, but it is the true one of no bytes. */
-    if (chunk->segment.size == 0)
-        chunk->segment.crc_kind = TSLI_CRC32_ZIP;
     int64_t *strides = chunk->axes + found->rank;
     for (int axis = 0; axis < found->rank; axis++) {
         chunk->axes[axis] = found->shape[axis];
