@@ -62,6 +62,8 @@ run 0 slice-diff model u.npz -e 'transpose matrix' -e 'rename matrix m'
 run 0 slice-convert model -e 'transpose matrix' --partition='matrix=0:2' -o turned
 run 0 slice-inspect turned matrix --slices
 expect_in "$stdout" '[0:3, :]' '[3:5, :]'
+run 1 slice-convert model -e 'rename matrix m' --partition='matrix=0:2' -o renamed
+expect_in "$stderr" "matches the output's names"
 
 run 0 slice-convert "$tf/v2_basic" --partition='words=1:3' --ranks=3 -o 'words-{}'
 run 0 slice-merge words-?.index --concat=words=1 -o words

@@ -143,10 +143,14 @@ static void apply_sets(chain *steps, cli_arguments arguments, const word_list *t
 
 static void cut(chain *steps, const convert_request *request)
 {
-    if (request->partition_count > 0)
-        advance(steps,
-                tsl_transform_partition(steps->reader, request->partitions,
-                                        request->partition_count, &steps->next, &steps->err));
+    if (request->partition_count > 0) {
+        const tsl_status status =
+            tsl_transform_partition(steps->reader, request->partitions, request->partition_count,
+                                    &steps->next, &steps->err);
+        if (status == TSL_ERR_NOT_FOUND && request->rules)
+            cli_fail("%s; with rules, --partition matches the output's names", steps->err.message);
+        advance(steps, status);
+    }
     for (size_t i = 0; i < request->by_key.count; i++)
         advance(steps, tsl_transform_deal_by_key(steps->reader, request->by_key.items[i],
                                                  request->output.ranks, &steps->next, &steps->err));
