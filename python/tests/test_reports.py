@@ -6,7 +6,7 @@ import tensorslice as tsl
 def test_statistics_are_numpys_and_integers_exact(saved):
     floats = np.array([[1, 0], [np.nan, 5]], np.float32)
     found = tsl.stats(saved({"f": floats, "i": np.array([2**64 - 1, 1], np.uint64), "s": ["a"]}))
-    assert found["f"] == (4, 1, 1, 0, 0, 5, 2, pytest.approx(np.nanstd(floats)), (1, 0))
+    assert found["f"] == tsl.Stats(4, 1, 1, 0, 0, 5, 2, pytest.approx(np.nanstd(floats)), (1, 0))
     assert (found["i"].min, found["i"].max) == (1, 2**64 - 1)
     assert "s" not in found
 

@@ -142,11 +142,13 @@ static void damage_at_random(const checkpoint *subjects, size_t count, int trial
         OK(tsl_reader_open(files.path, NULL, &files.sound, &why));
 
         uint64_t seed = (uint64_t)(subject - subjects);
-        int noticed = 0;
+        int noticed_flips = 0;
         cr_assert_not(expect_right_or_refused(&files, NOTHING, subject->name), "%s", why.message);
-        for (int trial = 0; trial < trials; trial++)
-            noticed += damage_once(subject, &files, trial % 4 == 0, &seed);
-        cr_assert_gt(noticed, trials / 10, "%s", subject->name);
+        for (int trial = 0; trial < trials; trial++) {
+            const bool cuts = trial % 4 == 0;
+            noticed_flips += damage_once(subject, &files, cuts, &seed) && !cuts;
+        }
+        cr_assert_gt(noticed_flips, subject->unguarded ? 0 : trials / 4, "%s", subject->name);
 
         tsl_reader_free(files.sound);
         globfree(&found);
@@ -204,7 +206,7 @@ Test(damage, zarr_and_orbax_give_no_wrong_value_where_they_have_checksums)
     static const checkpoint subjects[] = {
         {"zarr/v3.zarr/checked", "*.json", ANYTHING},
         {"zarr/v3.zarr/sharded", "*", ANYTHING},
-        {"zarr/v2.zarr", "*", ANYTHING},
+        {"zarr/v2.zarr/inner", "*", ANYTHING},
         {"zarr/folders", "*", ANYTHING},
         {"zarr/ocdbt", "!(*/manifest.ocdbt|*/ocdbt/d/*)", ANYTHING},
         {"zarr/deep", "!(*/manifest.ocdbt)", ANYTHING}};

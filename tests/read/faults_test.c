@@ -123,8 +123,9 @@ Test(read_faults, keras_and_gguf_files)
 
 Test(read_faults, zarr_and_orbax_folders)
 {
-    static const char *const names[] = {"zarr/v2.zarr", "zarr/v3.zarr", "zarr/folders",
-                                        "zarr/ocdbt", "zarr/deep"};
+    static const char *const names[] = {"zarr/v2.zarr/inner", "zarr/v2.zarr/fortran",
+                                        "zarr/v3.zarr",       "zarr/folders",
+                                        "zarr/ocdbt",         "zarr/deep"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         fail_each_step(read_and_verify, names[i]);
 }
