@@ -39,11 +39,12 @@ def table(result: Result) -> str:
 
 
 def chart(results: Sequence[Result]) -> str:
-    """Return an SVG of the cases with a target against a peer, each with bars to its own scale."""
+    """Return an SVG of the cases that must beat a peer, each with bars to its own scale."""
     width, left, longest, step = 720, 160, 460, 18
     y, shapes = 0, []
     for result in results:
-        if not any(v.target.other in (*PEERS, *LIMITS) for v in result.verdicts):
+        rivals = [v.target.other for v in result.verdicts if v.target.kind == "faster"]
+        if not rivals:
             continue
         y += step + 10
         shapes.append(f'<text x="12" y="{y}" font-weight="bold">{html.escape(result.title)}</text>')
@@ -51,7 +52,8 @@ def chart(results: Sequence[Result]) -> str:
         for name, seconds in sorted(shown.items(), key=lambda item: item[1]):
             y += step
             length = max(1, round(longest * seconds / max(shown.values())))
-            colour = PEER if name in PEERS else LIMIT if name.startswith(LIMITS) else OURS
+            is_peer = name in (*PEERS, *rivals)
+            colour = PEER if is_peer else LIMIT if name.startswith(LIMITS) else OURS
             shapes += [
                 f'<text x="{left - 8}" y="{y}" text-anchor="end">{html.escape(name)}</text>',
                 f'<rect x="{left}" y="{y - 11}" width="{length}" height="13" fill="{colour}"/>',
