@@ -57,6 +57,7 @@ int32_t tsli_regex_character(tsl_string text, size_t *size);
 typedef struct tsli_regex_match {
     bool found;
     tsl_string groups[TSLI_REGEX_GROUPS]; /* Empty for a group that took no part. */
+    int64_t steps;                        /* Taken on this text so far. */
     tsli_buffer slots;
     tsli_buffer tried;
     tsli_buffer pending;
@@ -66,7 +67,10 @@ typedef struct tsli_regex_match {
 tsl_status tsli_regex_search(const tsli_regex *regex, tsl_string text, tsli_regex_match *match,
                              tsl_error *err);
 
-/* The same among the matches that start at byte `from` or later. `^` is still the text's start. */
+/*
+ * The same among the matches that start at byte `from` or later. `^` is still the text's start.
+ * A `from` above 0 continues the last search, whose steps still count toward the limit.
+ */
 tsl_status tsli_regex_search_from(const tsli_regex *regex, tsl_string text, size_t from,
                                   tsli_regex_match *match, tsl_error *err);
 void tsli_regex_match_clear(tsli_regex_match *match);

@@ -253,6 +253,7 @@ static tsl_status prepare(search *s)
     if (status != TSL_SUCCESS)
         return status;
     s->tried = memset(match->tried.data, 0, match->tried.size);
+    s->steps += (int64_t)(tried_bytes / TSLI_KIB); /* Clearing takes time too. */
     return TSL_SUCCESS;
 }
 
@@ -265,8 +266,12 @@ tsl_status tsli_regex_search(const tsli_regex *regex, tsl_string text, tsli_rege
 tsl_status tsli_regex_search_from(const tsli_regex *regex, tsl_string text, size_t from,
                                   tsli_regex_match *match, tsl_error *err)
 {
-    search s = {
-        .regex = regex, .text = text, .position = (int32_t)from, .match = match, .err = err};
+    search s = {.regex = regex,
+                .text = text,
+                .position = (int32_t)from,
+                .steps = from > 0 ? match->steps : 0,
+                .match = match,
+                .err = err};
     tsl_status status = prepare(&s);
     if (status != TSL_SUCCESS)
         return status;
@@ -276,6 +281,7 @@ tsl_status tsli_regex_search_from(const tsli_regex *regex, tsl_string text, size
         status = match_from(&s, start);
         s.position = start;
     } while (status == TSL_SUCCESS && !match->found && take_character(&s, &skipped));
+    match->steps = s.steps;
     return status;
 }
 

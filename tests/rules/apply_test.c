@@ -131,6 +131,10 @@ Test(rules, rules_that_would_take_all_memory_or_time_are_refused)
     REFUSED(TSL_ERR_LIMIT, "line 509", with_rules, many, repeated("cast * int32\n", 1000));
     REFUSED(TSL_ERR_LIMIT, "items in all", with_rules, source,
             repeated("replace? (a{250}){250} b\n", 100));
+    /* Each of the 30,000 matches is found only after a look at the rest of the name. */
+    REFUSED(TSL_ERR_LIMIT, "steps", with_rules, source,
+            "replace x aaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\nreplace a aaaaaaaaaa\nreplace a aaaaaaaaaa\n"
+            "replace a aaaaaaaaaa\nreplace a|a.*b c");
     const tsl_reader *floats = MADE(with_rules, source, "slice x :2\ncast x float32");
     const tsl_reader *padded = MADE(with_rules, floats, repeated("pad x 0 +1 mean\n", 8));
     SAME_TEXT(values_text(padded, "x", "-1:"), "[0.5]");
