@@ -229,8 +229,9 @@ TSLI_AVX static inline void store(tsl_dtype dtype, __m256 values, char *at, int 
     }
 }
 
-TSLI_AVX static uint64_t convert(tsl_dtype from, const float *decoded, const char *values,
-                                 tsl_dtype to, char *out, size_t count)
+TSLI_AVX static inline __attribute__((always_inline)) uint64_t
+convert_any(tsl_dtype from, const float *decoded, const char *values, tsl_dtype to, char *out,
+            size_t count)
 {
     size_t from_width = tsl_dtype_size(from);
     size_t to_width = tsl_dtype_size(to);
@@ -250,6 +251,37 @@ TSLI_AVX static uint64_t convert(tsl_dtype from, const float *decoded, const cha
         overflows += (uint64_t)__builtin_popcount((unsigned)overflowed);
     }
     return overflows;
+}
+
+/* Stops before the first values that are not finite in bfloat16, and returns how many it took. */
+TSLI_AVX static size_t narrow_ordinary_doubles(const char *values, char *out, size_t count)
+{
+    size_t done = 0;
+    for (; done < count; done += LANES) {
+        const char *at = values + done * sizeof(double);
+        const __m256 singles =
+            _mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd((const void *)(at + sizeof(__m256d)))),
+                            _mm256_cvtpd_ps(_mm256_loadu_pd((const void *)at)));
+        const __m256 magnitudes = _mm256_andnot_ps(_mm256_set1_ps(-0.0F), singles);
+        if (_mm256_movemask_ps(
+                _mm256_cmp_ps(magnitudes, _mm256_set1_ps(BFLOAT16_OVERFLOW), _CMP_NLT_UQ)))
+            break;
+        _mm_storeu_si128((void *)(out + done * sizeof(uint16_t)), round_to_bfloat16(singles));
+    }
+    return done;
+}
+
+/* Loading and averaging bfloat16 are so common that each gets a loop with no choices in it. */
+TSLI_AVX static uint64_t convert(tsl_dtype from, const float *decoded, const char *values,
+                                 tsl_dtype to, char *out, size_t count)
+{
+    if (from == TSL_DTYPE_BFLOAT16 && to == TSL_DTYPE_FLOAT32)
+        return convert_any(TSL_DTYPE_BFLOAT16, NULL, values, TSL_DTYPE_FLOAT32, out, count);
+    const size_t done = from == TSL_DTYPE_FLOAT64 && to == TSL_DTYPE_BFLOAT16
+                            ? narrow_ordinary_doubles(values, out, count)
+                            : 0;
+    return convert_any(from, decoded, values + done * sizeof(double), to,
+                       out + done * sizeof(uint16_t), count - done);
 }
 
 size_t tsli_cast_vectors(tsl_dtype from, const void *values, tsl_dtype to, void *out, size_t count,
