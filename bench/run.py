@@ -1,6 +1,6 @@
 """Time libtensorslice beside its peers and the machine's limit, and check every result.
 
-Inputs are made on first use, and all but the largest are kept. A full run needs 60 GiB of disk.
+Inputs are made on first use, and all but the largest are kept. A full run needs 70 GiB of disk.
 A missed target is reported, but only a wrong value or a failure makes the exit status nonzero.
 """
 
