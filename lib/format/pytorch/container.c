@@ -162,7 +162,7 @@ static tsl_status locate(tsli_file *file, const tsli_zip_member *member, tsli_se
     const tsl_status status = tsli_zip_locate(file, member, out, err);
     /* PyTorch can be told to compute no checksums, and then writes zeros. That is also the true CRC
      * of no bytes. */
-    if (status == TSL_SUCCESS && out->crc == 0 && out->size > 0)
+    if (status == TSL_SUCCESS && out->crc == 0 && out->decoded_size > 0)
         out->crc_kind = TSLI_CRC_NONE;
     return status;
 }
