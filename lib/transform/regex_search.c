@@ -245,6 +245,7 @@ static tsl_status prepare(search *s)
     if (status != TSL_SUCCESS)
         return status;
     s->slots = memset(match->slots.data, UNSET, match->slots.size);
+    s->steps += (int64_t)(match->slots.size / TSLI_KIB); /* Clearing takes time too. */
 
     uint64_t tried_bytes = (uint64_t)choices * (s->text.size + 1) / 8 + 1;
     if (s->regex->has_back_reference || tried_bytes > MOST_TRIED_BYTES)
@@ -253,7 +254,7 @@ static tsl_status prepare(search *s)
     if (status != TSL_SUCCESS)
         return status;
     s->tried = memset(match->tried.data, 0, match->tried.size);
-    s->steps += (int64_t)(tried_bytes / TSLI_KIB); /* Clearing takes time too. */
+    s->steps += (int64_t)(tried_bytes / TSLI_KIB);
     return TSL_SUCCESS;
 }
 
