@@ -271,7 +271,7 @@ TSLI_AVX static size_t narrow_ordinary_doubles(const char *values, char *out, si
     return done;
 }
 
-/* Loading and averaging bfloat16 are so common that each gets a loop with no choices in it. */
+/* Loading and averaging bfloat16 are so common that each gets a loop of its own. */
 TSLI_AVX static uint64_t convert(tsl_dtype from, const float *decoded, const char *values,
                                  tsl_dtype to, char *out, size_t count)
 {

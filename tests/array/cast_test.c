@@ -152,6 +152,39 @@ Test(cast, vector_code_and_portable_code_agree_at_and_beside_every_tie)
     expect_both_ways_to_agree(TSL_DTYPE_FLOAT64, doubles, DOUBLES);
 }
 
+/* Doubles take a shorter way to bfloat16 until one of them does not fit it. */
+Test(cast, vector_code_and_portable_code_agree_at_every_tie_of_bfloat16)
+{
+    enum { FINITE_TIES = 0x7f7f, EACH = 6, COUNT = FINITE_TIES * EACH };
+    static double doubles[COUNT];
+    const tsli_minifloat *format = tsli_minifloat_of(TSL_DTYPE_BFLOAT16);
+    for (uint32_t i = 0; i < COUNT; i++) {
+        const uint32_t code = i / EACH;
+        const float tie = (float)((tsli_minifloat_decode(format, code) +
+                                   tsli_minifloat_decode(format, code + 1)) /
+                                  2);
+        const float beside[] = {nextafterf(tie, 0), tie, nextafterf(tie, INFINITY)};
+        doubles[i] = i % 2 ? -beside[i % 3] : beside[i % 3];
+    }
+    expect_both_ways_to_agree(TSL_DTYPE_FLOAT64, doubles, COUNT);
+}
+
+Test(cast, a_special_double_is_noticed_wherever_it_stands)
+{
+    enum { COUNT = 24 };
+    double specials[] = {0, INFINITY, 1e300, 0x1.ffp127, 0x1.fefffep127, nextafter(0x1.ffp127, 0)};
+    memset(specials, 0xff, sizeof *specials); /* A NaN whose payload would carry into its sign. */
+    for (size_t i = 0; i < 2 * COUNT_OF(specials); i++) {
+        for (size_t place = 0; place < COUNT; place++) {
+            double doubles[COUNT];
+            for (size_t k = 0; k < COUNT; k++)
+                doubles[k] = (double)k / 7 - 1;
+            doubles[place] = i % 2 ? -specials[i / 2] : specials[i / 2];
+            expect_both_ways_to_agree(TSL_DTYPE_FLOAT64, doubles, COUNT);
+        }
+    }
+}
+
 Test(cast, an_array_or_a_view_gives_an_independent_copy)
 {
     tsl_array *array = int32_ramp(SHAPED(2, 2)), *same, *column;
