@@ -207,6 +207,9 @@ Test(damage, zarr_and_orbax_give_no_wrong_value_where_they_have_checksums)
         {"zarr/v3.zarr/checked", "*.json", ANYTHING},
         {"zarr/v3.zarr/sharded", "*", ANYTHING},
         {"zarr/v2.zarr/inner", "*", ANYTHING},
+#ifdef TSLI_HAVE_BLOSC
+        {"zarr/v2.zarr", "*", ANYTHING},
+#endif
         {"zarr/folders", "*", ANYTHING},
         {"zarr/ocdbt", "!(*/manifest.ocdbt|*/ocdbt/d/*)", ANYTHING},
         {"zarr/deep", "!(*/manifest.ocdbt)", ANYTHING}};

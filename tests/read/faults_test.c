@@ -128,6 +128,9 @@ Test(read_faults, zarr_and_orbax_folders)
                                         "zarr/ocdbt",         "zarr/deep"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         fail_each_step(read_and_verify, names[i]);
+#ifdef TSLI_HAVE_BLOSC
+    fail_each_step(read_and_verify, "zarr/v2.zarr");
+#endif
 }
 
 /* Reads what a transform made, and frees it. */
