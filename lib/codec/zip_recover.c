@@ -255,7 +255,7 @@ static tsl_status search(recovery *r, uint64_t place, uint64_t end, tsl_error *e
 
 /*
  * Gives where a listed member's bytes end, or 0 if its entry is wrong. An entry is right if the
- * member's own header says the same, or else if the checksum bears it out.
+ * member's own header and descriptor say the same, or else if the checksum bears it out.
  */
 static tsl_status check_entry(recovery *r, const tsli_zip_member *entry, uint64_t *end,
                               tsl_error *err)
@@ -269,6 +269,12 @@ static tsl_status check_entry(recovery *r, const tsli_zip_member *entry, uint64_
     if (status != TSL_SUCCESS || !own->name.data || !tsli_string_equal(own->name, entry->name) ||
         !tsli_range_fits(header.data_offset, entry->size, entry->limit))
         return status;
+    if (own->flags & TSLI_ZIP_STREAMED) {
+        header.member.is_cut = true;
+        status = try_descriptor(r, &header, header.data_offset + entry->size, err);
+        if (status != TSL_SUCCESS)
+            return status;
+    }
     bool is_right = own->flags == entry->flags && own->method == entry->method &&
                     own->crc == entry->crc && own->size == entry->size &&
                     own->decoded_size == entry->decoded_size;

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "codec/stream.h"
 #include "io/stage.h"
-#include "support/support.h"
+#include "support/watched_storage.h"
 
 /* Offsets in a directory entry, and in the end record. */
 enum { FLAGS = 8, METHOD = 10, SIZE = 20, DECODED_SIZE = 24, NAME_SIZE = 28, END_COUNT = 10 };
@@ -16,7 +16,7 @@ static tsl_status put_text(const void *text, tsli_encoder *encoder, tsl_error *e
 }
 
 /* The archive starts after a hole of `start` bytes. */
-static const char *write_zip(uint64_t start, size_t count, bool deflates)
+static const char *write_zip_of(const char *text, uint64_t start, size_t count, bool deflates)
 {
     const char *path = scratch_path("a.zip");
     tsli_stage *stage = NULL;
@@ -25,11 +25,16 @@ static const char *write_zip(uint64_t start, size_t count, bool deflates)
     OK(tsli_stage_add(stage, &zip.sink, &why));
     OK(tsli_sink_write_at(zip.sink, start, "", 1, &why));
     for (size_t i = 0; i < count; i++)
-        OK(tsli_zip_add(&zip, (tsl_string){"m", 1}, put_text, "contents", &why));
+        OK(tsli_zip_add(&zip, (tsl_string){"m", 1}, put_text, text, &why));
     OK(tsli_zip_finish(&zip, TSL_SUCCESS, &why));
     OK(tsli_stage_publish(stage, zip.sink, path, &why));
     tsli_stage_free(stage);
     return path;
+}
+
+static const char *write_zip(uint64_t start, size_t count, bool deflates)
+{
+    return write_zip_of("contents", start, count, deflates);
 }
 
 /* Reads the last member to its end. */
@@ -152,6 +157,55 @@ Test(zip, an_archive_inside_a_file_has_aligned_members_and_is_read_by_its_range)
     }
     FAILS(tsli_zip_list_range((tsli_file_range){file, START, size - 1}, &arena, &listing, &why),
           TSL_ERR_CORRUPT, "cut short");
+    tsli_arena_clear(&arena);
+    tsli_pool_free(pool);
+}
+
+/* Moves the CRC of an archive's one member from its header to a descriptor, as PyTorch writes. */
+static void make_streamed(const char *path)
+{
+    enum { HEADER_FLAGS = 6, HEADER_CRC = 14, CRC = 16, END_OFFSET = 16, DESCRIPTOR_BYTES = 16 };
+    size_t size;
+    uint8_t *bytes = load_file(path, &size);
+    bytes = realloc(bytes, size + DESCRIPTOR_BYTES);
+    cr_assert_not_null(bytes);
+    uint8_t *header = memmem(bytes, size, TSLI_ZIP_LOCAL_MAGIC, 4);
+    uint8_t *end = bytes + size - TSLI_ZIP_END_BYTES;
+    const uint32_t directory = tsli_load32(end + END_OFFSET);
+    tsli_store32(end + END_OFFSET, directory + DESCRIPTOR_BYTES);
+
+    uint8_t *descriptor = bytes + directory;
+    uint8_t *entry = memmove(descriptor + DESCRIPTOR_BYTES, descriptor, size - directory);
+    tsli_store32(descriptor, TSLI_ZIP_DESCRIPTOR);
+    memcpy(descriptor + 4, entry + CRC, DESCRIPTOR_BYTES - 4);
+    tsli_store32(header + HEADER_CRC, 0);
+    header[HEADER_FLAGS] |= TSLI_ZIP_STREAMED;
+    entry[FLAGS] |= TSLI_ZIP_STREAMED;
+    save_file(path, bytes, size + DESCRIPTOR_BYTES);
+    free(bytes);
+}
+
+Test(zip, recovery_does_not_read_a_streamed_member_whose_descriptor_agrees)
+{
+    static char text[1 << 20];
+    memset(text, 'x', sizeof text - 1);
+    const char *path = write_zip_of(text, 0, 1, false);
+    make_streamed(path);
+    OK(check_zip(path, 1));
+
+    watched counted;
+    watch(&counted);
+    tsli_pool *pool = NULL;
+    tsli_file *file = NULL;
+    tsli_arena arena = {0};
+    tsli_zip_listing listing;
+    OK(tsli_pool_new(&counted.storage, 1, false, &pool, &why));
+    OK(tsli_pool_open(pool, path, &file, &why));
+    OK(tsli_zip_list(file, &arena, &listing, &why));
+    OK(tsli_zip_recover(file, &arena, NULL, &listing, &why));
+    cr_assert_eq(listing.count, 1);
+    cr_expect_not(listing.members[0].is_unlisted);
+    cr_expect_lt(counted.bytes, (long)sizeof text / 4);
     tsli_arena_clear(&arena);
     tsli_pool_free(pool);
 }
