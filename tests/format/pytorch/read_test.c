@@ -150,9 +150,12 @@ Test(torch_read, a_salvage_does_without_the_zip_directory)
 
 Test(torch_read, an_empty_tensor_does_not_count_as_unchecked)
 {
-    const char *path =
-        save_counting("empty.pt", TSL_FORMAT_TORCH, TSL_DTYPE_FLOAT32, 2, SHAPE(0, 3));
-    tsl_verify_summary summary = {.struct_size = sizeof summary};
-    OK(tsl_reader_verify(sample_open(path), NULL, NULL, &summary, &why));
-    cr_expect_eq(summary.unchecked_pieces, 0);
+    const char *paths[] = {
+        save_counting("empty.pt", TSL_FORMAT_TORCH, TSL_DTYPE_FLOAT32, 2, SHAPE(0, 3)),
+        fixture("repacked_empty.pt")};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        tsl_verify_summary summary = {.struct_size = sizeof summary};
+        OK(tsl_reader_verify(sample_open(paths[i]), NULL, NULL, &summary, &why));
+        cr_expect_eq(summary.unchecked_pieces, 0, "%s", paths[i]);
+    }
 }
