@@ -67,7 +67,7 @@ def reading(bench: Bench, title: str, entries: dict[str, Entry], passes: int = 1
 def writing(bench: Bench, title: str, entries: dict[str, Entry]) -> Case:
     targets = [Target(name, "within", MOST, CP) for name in entries]
     copying = Entry(Process(["cp", str(data_file(bench.model())), str(bench.output)]), None)
-    return Case(f"{title}, no sync", {**entries, CP: copying}, targets, 1, bench.clear_output)
+    return Case(f"{title}, no sync", {**entries, CP: copying}, targets, 3, bench.clear_output)
 
 
 def largest_of(arrays: Iterable[np.ndarray]) -> float:
