@@ -269,8 +269,9 @@ static tsl_status check_entry(recovery *r, const tsli_zip_member *entry, uint64_
     if (status != TSL_SUCCESS || !own->name.data || !tsli_string_equal(own->name, entry->name) ||
         !tsli_range_fits(header.data_offset, entry->size, entry->limit))
         return status;
+    /* A descriptor with a signature, as most writers give it, spares reading the member. */
     if (own->flags & TSLI_ZIP_STREAMED) {
-        header.member.is_cut = true;
+        header.member.is_cut = true; /* Until its descriptor is found. */
         status = try_descriptor(r, &header, header.data_offset + entry->size, err);
         if (status != TSL_SUCCESS)
             return status;

@@ -148,6 +148,15 @@ Test(torch_read, a_salvage_does_without_the_zip_directory)
     tsl_reader_free(reader);
 }
 
+Test(torch_read, a_salvage_keeps_a_file_without_checksums_whole)
+{
+    tsl_reader *reader = open_noting(fixture("no_crc.pt"), OPEN_OPTIONS(.allow_damage = true));
+    cr_expect_eq(tsl_reader_tensor_count(reader), 6);
+    SAMPLE_HAS(reader, "corner", "...", 6, 7, 10, 11);
+    SAMPLE_HAS(reader, "nested.0.7", "...", 5, 6);
+    tsl_reader_free(reader);
+}
+
 Test(torch_read, an_empty_tensor_does_not_count_as_unchecked)
 {
     const char *paths[] = {
