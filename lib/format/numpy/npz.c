@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/checked.h"
 #include "base/text.h"
+#include "codec/stream.h"
 #include "io/path.h"
 
 enum {
@@ -116,6 +117,22 @@ tsl_status tsli_npz_pass_over(tsl_reader *reader, const char *what, tsl_error *e
     return tsli_catalog_pass_over(reader, message, err);
 }
 
+/* No read of a tensor covers this member, so a reader that looks for damage checks it here. */
+static tsl_status check_other_member(archive *in, const tsli_zip_member *member,
+                                     tsli_segment *segment, tsl_error *err)
+{
+    tsl_error cause;
+    tsli_progress progress;
+    tsli_progress_start(&progress, &in->reader->settings.listener, segment->decoded_size);
+    const tsl_status status = tsli_stream_verify(segment, &progress, &cause);
+    if (tsli_is_transient(status))
+        return tsli_error_forward(err, &cause);
+    if (status == TSL_SUCCESS)
+        return status;
+    return tsli_stored_flaw(in->reader, in->file, err, "member %s: %s",
+                            tsli_quote(member->name).text, cause.message);
+}
+
 /* Leaves out a member that is no array. Its header is checked, since its name may be damaged. */
 static tsl_status leave_out(archive *in, const tsli_zip_member *member, tsl_error *err)
 {
@@ -129,6 +146,11 @@ static tsl_status leave_out(archive *in, const tsli_zip_member *member, tsl_erro
                                              member->name.data, member->offset);
         return name ? tsli_npy_add_broken(in->reader, in->file, tsli_string_of(name), &cause, err)
                     : tsli_no_memory(err);
+    }
+    if (status == TSL_SUCCESS && in->reader->settings.allow_damage) {
+        status = check_other_member(in, member, &segment, err);
+        if (status != TSL_SUCCESS)
+            return status;
     }
     if (is_clutter(member->name))
         return TSL_SUCCESS;

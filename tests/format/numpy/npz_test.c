@@ -112,6 +112,26 @@ static tsl_reader *open_damaged(const char *path)
     return open_noting(path, OPEN_OPTIONS(.allow_damage = true));
 }
 
+Test(npz, damage_to_a_member_that_is_no_array_is_a_flaw)
+{
+    const char *path = ZIP_OF("m.npy", "notes.txt");
+    tsl_reader *reader = open_damaged(path);
+    cr_expect_null(reader->flaws);
+    tsl_reader_free(reader);
+
+    size_t size;
+    uint8_t *bytes = load_file(path, &size);
+    uint8_t *directory = memmem(bytes, size, "PK\1\2", 4);
+    directory[-1] ^= 1;
+    save_file(path, bytes, size);
+    free(bytes);
+    reader = open_damaged(path);
+    cr_assert_not_null(reader->flaws);
+    cr_expect_not_null(strstr(reader->flaws->message, "'notes.txt'"));
+    sample_expect_matrix(reader, "m");
+    tsl_reader_free(reader);
+}
+
 Test(npz, a_repeated_name_fails_alone_and_a_salvage_keeps_each)
 {
     const char *path = ZIP_OF("m.npy", "m.1.npy", "m.npy");
