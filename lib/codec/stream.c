@@ -458,7 +458,9 @@ tsl_status tsli_stream_verify(tsli_segment *segment, tsli_progress *progress, ts
     tsli_stream stream;
     tsl_status status = tsli_stream_open(&stream, segment, true, err);
     stream.progress = progress;
-    if (status == TSL_SUCCESS)
+    if (status == TSL_SUCCESS && stream.checking && !tsli_segment_is_coded(segment))
+        status = tsli_check_finish_threaded(&stream.check, segment, 1, progress, err);
+    else if (status == TSL_SUCCESS)
         status = tsli_stream_finish(&stream, err);
     tsli_stream_clear(&stream);
     return status;

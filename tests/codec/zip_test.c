@@ -209,3 +209,31 @@ Test(zip, recovery_does_not_read_a_streamed_member_whose_descriptor_agrees)
     tsli_arena_clear(&arena);
     tsli_pool_free(pool);
 }
+
+static bool refuse(void *user, uint64_t done, uint64_t total)
+{
+    (void)user, (void)done, (void)total;
+    return false;
+}
+
+Test(zip, the_check_of_a_large_member_can_be_cancelled)
+{
+    static char text[8 << 20];
+    memset(text, 'x', sizeof text - 1);
+    for (int deflates = 0; deflates < 2; deflates++) {
+        tsli_pool *pool = NULL;
+        tsli_file *file = NULL;
+        tsli_arena arena = {0};
+        tsli_zip_listing listing;
+        tsli_segment segment;
+        tsli_progress progress;
+        OK(tsli_pool_new(NULL, 1, false, &pool, &why));
+        OK(tsli_pool_open(pool, write_zip_of(text, 0, 1, deflates), &file, &why));
+        OK(tsli_zip_list(file, &arena, &listing, &why));
+        OK(tsli_zip_locate(file, listing.members, &segment, &why));
+        tsli_progress_start(&progress, &(tsli_listener){.on_progress = refuse}, sizeof text);
+        FAILS(tsli_stream_verify(&segment, &progress, &why), TSL_ERR_CANCELLED, "cancelled");
+        tsli_arena_clear(&arena);
+        tsli_pool_free(pool);
+    }
+}
