@@ -123,7 +123,7 @@ def rows(bench: Bench) -> Iterator[Case]:
     )
     entries = expecting(crc_of([inputs.elements(count * COLUMNS, start * COLUMNS)]), contenders)
     entries[TF] = dataclasses.replace(entries[TF], slow=True)
-    printing = Process(bench.tool("inspect", bench.matrix(), "matrix"))
+    printing = Process(bench.tool("inspect", bench.matrix(), "matrix", "--raw"))
     entries["tool, printing all"] = Entry(printing, None, timed=False)
     targets = [
         Target(US, "faster", 1000, TF),
