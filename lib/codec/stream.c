@@ -438,11 +438,14 @@ tsl_status tsli_stream_skip(tsli_stream *stream, uint64_t size, tsl_error *err)
     return tsli_stream_seek(stream, tsli_stream_tell(stream) + size, err);
 }
 
-tsl_status tsli_stream_finish(tsli_stream *stream, tsl_error *err)
+/* Plain bytes that are read for the CRC advance `progress`, which may be NULL. */
+static tsl_status finish(tsli_stream *stream, tsli_progress *progress, tsl_error *err)
 {
     tsli_segment *segment = stream->segment;
     if (!tsli_segment_is_coded(segment))
-        return stream->checking ? tsli_check_finish(&stream->check, segment, err) : TSL_SUCCESS;
+        return stream->checking
+                   ? tsli_check_finish_threaded(&stream->check, segment, 1, progress, err)
+                   : TSL_SUCCESS;
     /* A whole block was checked when it was decoded. */
     stream->is_block_spent = stream->block && is_spent(stream);
     if (!stream->unpacker || (!stream->checking && stream->unpacked < segment->decoded_size))
@@ -453,15 +456,19 @@ tsl_status tsli_stream_finish(tsli_stream *stream, tsl_error *err)
     return tsli_unpacker_finish(stream->unpacker, err);
 }
 
+/* The stream's own progress is not advanced, since a feed counts the values that it decodes. */
+tsl_status tsli_stream_finish(tsli_stream *stream, tsl_error *err)
+{
+    return finish(stream, NULL, err);
+}
+
 tsl_status tsli_stream_verify(tsli_segment *segment, tsli_progress *progress, tsl_error *err)
 {
     tsli_stream stream;
     tsl_status status = tsli_stream_open(&stream, segment, true, err);
     stream.progress = progress;
-    if (status == TSL_SUCCESS && stream.checking && !tsli_segment_is_coded(segment))
-        status = tsli_check_finish_threaded(&stream.check, segment, 1, progress, err);
-    else if (status == TSL_SUCCESS)
-        status = tsli_stream_finish(&stream, err);
+    if (status == TSL_SUCCESS)
+        status = finish(&stream, progress, err);
     tsli_stream_clear(&stream);
     return status;
 }
