@@ -280,8 +280,8 @@ TSLI_AVX static uint64_t convert(tsl_dtype from, const float *decoded, const cha
     const size_t done = from == TSL_DTYPE_FLOAT64 && to == TSL_DTYPE_BFLOAT16
                             ? narrow_ordinary_doubles(values, out, count)
                             : 0;
-    return convert_any(from, decoded, values + done * sizeof(double), to,
-                       out + done * sizeof(uint16_t), count - done);
+    return convert_any(from, decoded, values + done * tsl_dtype_size(from), to,
+                       out + done * tsl_dtype_size(to), count - done);
 }
 
 size_t tsli_cast_vectors(tsl_dtype from, const void *values, tsl_dtype to, void *out, size_t count,
