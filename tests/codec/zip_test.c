@@ -210,12 +210,6 @@ Test(zip, recovery_does_not_read_a_streamed_member_whose_descriptor_agrees)
     tsli_pool_free(pool);
 }
 
-static bool refuse(void *user, uint64_t done, uint64_t total)
-{
-    (void)user, (void)done, (void)total;
-    return false;
-}
-
 Test(zip, the_check_of_a_large_member_can_be_cancelled)
 {
     static char text[8 << 20];
@@ -231,7 +225,7 @@ Test(zip, the_check_of_a_large_member_can_be_cancelled)
         OK(tsli_pool_open(pool, write_zip_of(text, 0, 1, deflates), &file, &why));
         OK(tsli_zip_list(file, &arena, &listing, &why));
         OK(tsli_zip_locate(file, listing.members, &segment, &why));
-        tsli_progress_start(&progress, &(tsli_listener){.on_progress = refuse}, sizeof text);
+        tsli_progress_start(&progress, &(tsli_listener){.on_progress = stop_at_once}, sizeof text);
         FAILS(tsli_stream_verify(&segment, &progress, &why), TSL_ERR_CANCELLED, "cancelled");
         tsli_arena_clear(&arena);
         tsli_pool_free(pool);

@@ -131,3 +131,11 @@ tsli_phrase extents_of(int rank, const tsl_extent *box)
         tsl_box_format(rank, box, phrase.text, sizeof phrase.text);
     return phrase;
 }
+
+bool stop_at_once(void *user, uint64_t done, uint64_t total)
+{
+    (void)user;
+    (void)done;
+    (void)total;
+    return false;
+}

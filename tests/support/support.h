@@ -47,4 +47,7 @@ int64_t random_below(uint64_t *state, int64_t bound);
 /* A box as TensorFlow spells it, such as "0,10:-", which is short enough to list many. */
 tsli_phrase extents_of(int rank, const tsl_extent *box);
 
+/* A progress callback that cancels. */
+bool stop_at_once(void *user, uint64_t done, uint64_t total);
+
 #endif

@@ -279,14 +279,6 @@ Test(save, a_sparse_default_stays_in_the_shard_of_its_shape)
     tsl_array_free(sparse);
 }
 
-static bool stop_at_once(void *user, uint64_t done, uint64_t total)
-{
-    (void)user;
-    (void)done;
-    (void)total;
-    return false;
-}
-
 Test(save, can_be_stopped_while_it_reads_no_file)
 {
     /* A TensorProto of 2^40 strings, all "x". */
