@@ -1,4 +1,4 @@
-"""Time libtensorslice beside its peers and the machine's limit, and check every result.
+"""Time libtensorslice beside its peers and the machine's limit, and check most results.
 
 Inputs are made on first use, and all but the largest are kept. A full run needs 70 GiB of disk.
 A missed target is reported, but only a wrong value or a failure makes the exit status nonzero.
